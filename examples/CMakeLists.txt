@@ -1,0 +1,1 @@
+# Each example is compiled here and run by a test.
