@@ -1,6 +1,7 @@
 name: weir
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   # Toolchain
   - gxx >=15,<16

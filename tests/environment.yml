@@ -2,6 +2,7 @@
 name: weir-test
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   - nodejs >=20,<21  # kinesis-local hangs under load on later versions.
   - python >=3.12,<3.13
