@@ -6,6 +6,9 @@ option(WEIR_PRECOMPILE "Precompile the standard headers" OFF)
 
 include(cmake/targets.cmake)
 
+# Found once, here: its packages lose their own dependencies when found again in a sibling directory.
+find_package(aws-crt-cpp REQUIRED)
+
 # Each layer uses only those before it.
 foreach(layer base codec aws kinesis reader producer store group server sink metrics multilang cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
