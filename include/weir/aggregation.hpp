@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <span>
@@ -38,7 +39,8 @@ struct AggregatorOptions {
 class Aggregator {
  public:
   // `on_aggregate` runs inside `add` and `flush`, and must not call them. If it throws, the aggregate is
-  // offered again by the next call. Throws Error if ranges overlap.
+  // offered again later, and `add` may have taken only the first of its records. Throws Error if ranges
+  // overlap.
   explicit Aggregator(std::function<void(const Aggregate&)> on_aggregate, AggregatorOptions options = {});
   Aggregator(Aggregator&&) noexcept;
   Aggregator& operator=(Aggregator&&) noexcept;

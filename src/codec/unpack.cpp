@@ -1,12 +1,29 @@
 #include "codec/unpack.hpp"
 
+#include "base/text.hpp"
 #include "codec/aggregate_format.hpp"
 #include "codec/aggregate_parser.hpp"
 #include "codec/md5.hpp"
+#include "weir/aggregation.hpp"
 
 namespace weir {
+namespace {
 
 namespace format = aggregate_format;
+
+Error describe_damage(const Record& record) {
+  std::string cause = "its MD5 digest does not match its content";
+  if (record.fault() == RecordFault::bad_aggregate) {
+    const auto defect = AggregateParser{}.parse(format::message_of(record.data()));
+    if (defect)
+      cause = defect->member ? cat("member ", *defect->member, ": ", defect->cause) : cat(defect->cause);
+  }
+  const std::string number = record.sequence_number().empty() ? "" : cat(" ", record.sequence_number());
+  return {ErrorCode::bad_data, cat("aggregate", number, " with partition key \"", record.partition_key(),
+                                   "\" is damaged: ", cause)};
+}
+
+}  // namespace
 
 Record with_fault(const Record& record, RecordFault fault) {
   Record::Fields fields = record.fields();
@@ -47,6 +64,23 @@ UnpackCounts unpack_aggregates(std::vector<Record>& records, const UnpackOptions
     }
   }
   return counts;
+}
+
+std::vector<Record> deaggregate(std::span<const Record> stored, const DeaggregateOptions& options) {
+  std::vector<Record> records{stored.begin(), stored.end()};
+  unpack_aggregates(records, {}, options.check_digest);
+  if (options.keep_invalid) return records;
+  for (const Record& record : records) {
+    const bool damaged =
+        record.fault() == RecordFault::bad_digest || record.fault() == RecordFault::bad_aggregate;
+    if (damaged && format::is_framed(record.data())) throw describe_damage(record);
+  }
+  return records;
+}
+
+void deaggregate(const Record& stored, const std::function<void(const Record&)>& on_record,
+                 const DeaggregateOptions& options) {
+  for (const Record& record : deaggregate({&stored, 1}, options)) on_record(record);
 }
 
 }  // namespace weir

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/random.hpp"
+#include "codec/samples.hpp"
 
 namespace weir {
 namespace {
@@ -19,11 +19,7 @@ std::string openssl_md5(std::string_view input) {
   return digest;
 }
 
-std::string random_bytes(std::size_t size, std::uint64_t& seed) {
-  std::string bytes(size, '\0');
-  for (char& byte : bytes) byte = static_cast<char>(next_random(seed));
-  return bytes;
-}
+using test::random_bytes;
 
 TEST(Md5, PlacesAKeyAsKinesisDoes) {
   EXPECT_EQ(hash_key_of("a").to_string(), "16955237001963240173058271559858726497");

@@ -6,7 +6,8 @@
 #include "base/random.hpp"
 #include "base/text.hpp"
 #include "codec/md5.hpp"
-#include "support/paths.hpp"
+#include "codec/samples.hpp"
+#include "weir/aggregation.hpp"
 
 namespace weir {
 namespace {
@@ -50,7 +51,7 @@ std::string mixed_aggregate(const std::string& first_members_tags = {}) {
 }
 
 TEST(Unpack, ReadsEveryAggregateThatAwsKinesisAggWrote) {
-  const Json vectors = Json::parse(test::read_file(test::source_path("tests/data/kpl-vectors.json"))).value();
+  const Json vectors = test::read_vectors("kpl-vectors.json");
   ASSERT_EQ(vectors.items().size(), 9U);
   std::vector<std::string> payloads;
   for (const Json& vector : vectors.items()) payloads.push_back(*vector["aggregated_base64"].bytes());
@@ -169,6 +170,29 @@ TEST(Unpack, NeverReadsOutsideADamagedMessage) {
       ASSERT_LE(record.data().data() + record.data().size(), payloads[0].data() + payloads[0].size());
     }
   }
+}
+
+TEST(Deaggregate, NamesTheMemberAndItsEnclosingRecord) {
+  const std::vector payloads{framed(key("a") + member(0, "x") + member(1, "y"))};
+  const std::vector<Record> stored = page_of(payloads);
+  int calls = 0;
+  const Error error = test::error_of([&] { deaggregate(stored[0], [&](const Record&) { ++calls; }); });
+  EXPECT_EQ(error.code(), ErrorCode::bad_data);
+  EXPECT_EQ(
+      error.cause(),
+      R"(aggregate 42 with partition key "outer" is damaged: member 1: its partition key index is past the table)");
+  EXPECT_EQ(calls, 0);
+  EXPECT_EQ(deaggregate(stored, {.keep_invalid = true}).at(0).fault(), RecordFault::bad_aggregate);
+}
+
+TEST(Deaggregate, ChecksTheDigestUnlessToldNotTo) {
+  std::vector payloads{framed(key("a") + member(0, "x") + member(0, "y"))};
+  payloads[0].back() ^= 1;
+  const std::vector<Record> stored = page_of(payloads);
+  EXPECT_TRUE(test::error_of([&] { deaggregate(stored); }).cause().contains("MD5"));
+  std::string seen;
+  deaggregate(stored[0], [&](const Record& record) { seen += record.data(); }, {.check_digest = false});
+  EXPECT_EQ(seen, "xy");
 }
 
 }  // namespace

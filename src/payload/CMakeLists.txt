@@ -1,0 +1,1 @@
+weir_library(payload weir::base weir::codec weir::kinesis)

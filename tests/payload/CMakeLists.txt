@@ -1,0 +1,1 @@
+weir_test(payload weir::payload weir::codec weir::kinesis)
