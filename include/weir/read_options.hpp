@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "weir/payload.hpp"
 #include "weir/position.hpp"
 
 namespace weir {
@@ -74,6 +75,7 @@ struct ReadOptions {
   // Drops an aggregate that has a member outside its shard's range, as KCL does. Safe only if KPL is the
   // stream's one writer.
   bool drop_strays = false;
+  PayloadOptions payload;  // Decoded on the thread that takes the batch.
 
   BackoffOptions retry;       // After a failed call.
   BackoffOptions redelivery;  // After a dropped batch.

@@ -15,7 +15,7 @@ namespace weir {
 
 // These only rise.
 struct ReadCounters {
-  std::uint64_t records = 0;       // Handed out, repeats included.
+  std::uint64_t records = 0;       // Handed out, each time.
   std::uint64_t acknowledged = 0;  // Records that the position has passed.
   std::uint64_t bytes = 0;         // Fetched, as the service counts them.
   std::uint64_t batches = 0;

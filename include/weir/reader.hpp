@@ -21,7 +21,7 @@ namespace weir {
 // thread, and must not throw or call back into weir.
 using ShardAssignment = std::function<bool(const std::string& stream, const Shard& shard)>;
 
-// Gives reader `index` of `readers` the shards that begin in its equal part of the hash space. Shards with no
+// Gives reader `index` of `readers` the shards centred in its equal part of the hash space. Shards with no
 // range, as on DynamoDB Streams, go by a hash of their id.
 ShardAssignment assign_by_hash_range(std::size_t index, std::size_t readers);
 

@@ -41,4 +41,7 @@ struct Delivery {
 // Orders two positions of one shard: the oldest record, then times, then sequence numbers, then its end.
 std::weak_ordering compare_positions(const Position& left, const Position& right);
 
+// How many of the records, from the front, lie before a position. Only a sequence number passes any.
+std::size_t count_passed(std::span<const Record> records, const Position& position);
+
 }  // namespace weir

@@ -21,14 +21,14 @@ class ReadListener {
   virtual ~ReadListener() = default;
 
   // These two run inside the engine's calls, so they must not call it.
-  // `take` has a batch. It is not repeated while batches remain.
+  // `take` may have a batch.
   virtual void on_ready() {}
   // The unbroken acknowledged run grew, or an idle shard's `read_through` did. Never `shard_end`.
   virtual void on_progress(Tenure, const ShardProgress&) {}
 
   // The rest run as tasks of their own, and may call the engine.
   // The last record before the shard's end or `until` is handed out, and deferred batches are outstanding.
-  virtual void on_exhausted(Tenure) {}
+  virtual void on_exhausted(Tenure, bool /*shard_end*/) {}
   // All is acknowledged, or the service no longer has the shard. `children` is empty if it names none.
   virtual void on_shard_end(Tenure, const std::vector<Shard>& /*children*/) {}
   // All before `until` is acknowledged, and `read_through` is at least `until`.
@@ -89,11 +89,14 @@ class ReadEngine {
 
   // These ignore a ticket that is settled or void.
   void acknowledge(Ticket);
-  // `records` is how many of the batch that covers, if known. Only `count` and the statistics use it.
-  void acknowledge_through(Ticket, const Position& position, std::size_t records = 0);
+  // Returns whether part of the batch is still unacknowledged.
+  bool acknowledge_through(Ticket, const Position& position);
   void keep_first(Ticket, std::size_t records);
   void defer(Ticket);
   void reject(Ticket);
+
+  // Counts memory against the budget without waiting.
+  std::unique_ptr<Reservation> charge(std::size_t bytes);
 
   ReadStatistics statistics() const;
   Health health() const;

@@ -47,13 +47,14 @@ class Handout : public std::enable_shared_from_this<Handout> {
 
   const std::shared_ptr<ThreadLoop> loop_;
   const Logger logger_;
+  const std::size_t most_decoded_bytes_;
   std::unique_ptr<PayloadDecoder> decoder_;  // Null if payloads pass unchanged.
 
   // Guarded by the loop's lock.
   ReadEngine* engine_ = nullptr;
   bool finished_ = false;
   std::optional<Error> failure_;
-  std::condition_variable changed_;
+  std::condition_variable_any changed_;
 };
 
 // The instant that is `timeout` from now, or never if that is too far to represent.

@@ -1,0 +1,1 @@
+weir_library(reader weir::payload weir::kinesis weir::codec weir::base)
