@@ -5,12 +5,14 @@
 
 #include "base/text.hpp"
 #include "codec/unpack.hpp"
+#include "kinesis/record_scanner.hpp"
 #include "kinesis/shapes.hpp"
 
 namespace weir::kinesis {
 namespace {
 
-constexpr std::size_t piece_bytes = std::size_t{48} << 10;
+constexpr std::size_t least_piece = std::size_t{4} << 10;
+constexpr std::size_t most_at_once = std::size_t{32} << 10;
 constexpr std::size_t parser_padding = 64;
 constexpr std::string_view piece_opening = R"({"Records":[)";
 constexpr std::string_view piece_closing = "]}";
@@ -43,28 +45,50 @@ PageDecoder::PageDecoder(RecordFormat format, std::size_t json_bytes)
     : format_{format}, expected_bytes_{json_bytes}, cutting_{format == RecordFormat::kinesis} {}
 
 Result<void> PageDecoder::write(std::string_view json) {
-  received_bytes_ += json.size();
-  if (received_bytes_ > max_json_bytes) {
+  if (json.size() > max_json_bytes - received_bytes_) {
     return fail(ErrorCode::bad_data, cat("the reply is larger than ", max_json_bytes >> 20, " MiB"));
   }
   while (!json.empty()) {
-    const std::size_t searched = text_.size();
-    const std::string_view part = json.substr(0, piece_bytes);
+    const std::string_view part = json.substr(0, most_at_once);
     json.remove_prefix(part.size());
-    text_.reserve(searched + part.size() + parser_padding);
-    text_ += part;
-    if (!cutting_ || text_.size() < piece_bytes) continue;
-    if (const std::size_t cut = find_cut(text_, searched); cut != 0) parse_up_to(cut);
+    expect_rest();
+    received_bytes_ += part.size();
+    take(part);
   }
   return {};
+}
+
+void PageDecoder::take(std::string_view part) {
+  std::size_t searched = text_.size();
+  // Once a piece has been accepted, `text_` is known to go on from the start of a record.
+  if (cutting_ && fields_.ends_in_records && scan_waiting_records(part)) {
+    part.remove_prefix(scan_records(part, *storage_));
+    searched = 0;
+  }
+  text_.reserve(text_.size() + part.size() + parser_padding);
+  text_ += part;
+  if (!cutting_ || text_.size() < least_piece) return;
+  if (const std::size_t cut = find_cut(text_, searched); cut != 0) parse_up_to(cut);
+}
+
+// Completes the record that the last part ended in. Returns whether no text is left waiting, in which case
+// `part` now starts with a record.
+bool PageDecoder::scan_waiting_records(std::string_view& part) {
+  const std::size_t brace = part.find('{');
+  if (brace == std::string_view::npos) return false;
+  text_ += part.substr(0, brace + 1);
+  const std::size_t first = piece_opening.size();
+  if (text_.ends_with("},{"))
+    text_.erase(first, scan_records(std::string_view{text_}.substr(first), *storage_));
+  text_.pop_back();
+  part.remove_prefix(brace);
+  return text_.size() == first;
 }
 
 void PageDecoder::parse_up_to(std::size_t cut) {
   std::vector<Record>& records = storage_->records;
   const std::size_t records_before = records.size();
   const PageFields fields_before = fields_;
-  expect_rest();
-
   const std::string rest = text_.substr(cut + 1);
   text_.replace(cut, std::string::npos, piece_closing);
   if (read_page(text_, format_, *storage_, fields_) && fields_.ends_in_records) {

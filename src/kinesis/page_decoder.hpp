@@ -12,6 +12,7 @@ namespace weir::kinesis {
 //
 // The text is cut between records into small documents, each parsed while it is still in the processor's
 // cache, so a large reply is never held twice. A cut is only a guess until the parser has accepted the piece.
+// After the first piece, records in the usual spelling go through `scan_records` instead.
 class PageDecoder {
  public:
   // The service's largest page is 10 MiB of records, and an event frame holds at most this much.
@@ -24,6 +25,8 @@ class PageDecoder {
   Result<Page> finish(const UnpackOptions& unpack) &&;
 
  private:
+  void take(std::string_view part);
+  bool scan_waiting_records(std::string_view& part);
   void parse_up_to(std::size_t cut);
   void expect_rest();
 

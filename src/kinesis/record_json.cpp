@@ -4,7 +4,6 @@
 #include <simdutf.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/text.hpp"
 #include "base/time.hpp"
@@ -40,20 +39,13 @@ Timestamp read_time(ondemand::value value) {
   return *time;
 }
 
-std::optional<std::string_view> decode_base64(std::string_view text, PageStorage& storage) {
-  char* const bytes = storage.reserve(text.size() / 4 * 3 + 3);
-  const simdutf::result result = simdutf::base64_to_binary(text.data(), text.size(), bytes);
-  if (result.error != simdutf::SUCCESS) return std::nullopt;
-  return storage.commit(result.count);
-}
-
 // Decodes straight from the token. Only text with an escape in it, such as "\/", is unescaped first.
 std::string_view read_data(ondemand::value value, PageStorage& storage) {
   const std::string_view token = value.raw_json_token();
   if (token.size() >= 2 && token.front() == '"' && token.back() == '"') {
-    if (const auto bytes = decode_base64(token.substr(1, token.size() - 2), storage)) return *bytes;
+    if (const auto bytes = storage.decode_base64(token.substr(1, token.size() - 2))) return *bytes;
   }
-  const auto bytes = decode_base64(text_or_empty(value), storage);
+  const auto bytes = storage.decode_base64(text_or_empty(value));
   if (!bytes) refuse("a record's data is not base64");
   return *bytes;
 }
@@ -102,10 +94,7 @@ void read_records(ondemand::array array, RecordFormat format, PageStorage& stora
   for (ondemand::object object : array) {
     const Record::Fields record = format == RecordFormat::kinesis ? read_kinesis_record(object, storage)
                                                                   : read_dynamodb_record(object, storage);
-    if (record.sequence_number.empty() || record.sequence_number.size() > longest_sequence_number) {
-      refuse("a record has no valid sequence number");
-    }
-    if (record.partition_key.size() > longest_partition_key) refuse("a record's partition key is too long");
+    if (const char* const fault = fault_in(record)) refuse(fault);
     storage.records.emplace_back(record);
   }
 }
@@ -129,25 +118,25 @@ Result<void> read_members(std::string& json, Read read) {
 
 }  // namespace
 
-char* PageStorage::reserve(std::size_t size) {
-  if (size > free_size_) {
-    const Buffer& block = blocks_.emplace_back(std::max(size, std::min(expected_, block_size)));
-    block_bytes_ += block.size();
-    free_ = block.data();
-    free_size_ = block.size();
-  }
-  return free_;
+void PageStorage::add_block(std::size_t at_least) {
+  const Buffer& block = blocks_.emplace_back(std::max(at_least, std::min(expected_, block_size)));
+  block_bytes_ += block.size();
+  free_ = block.data();
+  free_size_ = block.size();
 }
 
-std::string_view PageStorage::commit(std::size_t size) {
-  free_size_ -= size;
-  return {std::exchange(free_, free_ + size), size};
+std::optional<std::string_view> PageStorage::decode_base64(std::string_view text) {
+  char* const bytes = reserve(text.size() / 4 * 3 + 3);
+  const simdutf::result result = simdutf::base64_to_binary(text.data(), text.size(), bytes);
+  if (result.error != simdutf::SUCCESS) return std::nullopt;
+  return commit(result.count);
 }
 
-std::string_view PageStorage::copy(std::string_view bytes) {
-  if (bytes.empty()) return {};
-  std::memcpy(reserve(bytes.size()), bytes.data(), bytes.size());
-  return commit(bytes.size());
+const char* fault_in(const Record::Fields& record) {
+  if (record.sequence_number.empty() || record.sequence_number.size() > longest_sequence_number)
+    return "a record has no valid sequence number";
+  if (record.partition_key.size() > longest_partition_key) return "a record's partition key is too long";
+  return nullptr;
 }
 
 Result<void> read_page(std::string& json, RecordFormat format, PageStorage& storage, PageFields& fields) {

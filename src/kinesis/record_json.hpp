@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/buffer.hpp"
@@ -23,19 +24,33 @@ class PageStorage {
   // How much JSON is still to come, which bounds how much room the records can need.
   void expect(std::size_t json_bytes) { expected_ = json_bytes; }
   // Room for up to `size` bytes. `commit` keeps the part that was used.
-  char* reserve(std::size_t size);
-  std::string_view commit(std::size_t size);
-  std::string_view copy(std::string_view bytes);
+  char* reserve(std::size_t size) {
+    if (size > free_size_) add_block(size);
+    return free_;
+  }
+  std::string_view commit(std::size_t size) {
+    free_size_ -= size;
+    return {std::exchange(free_, free_ + size), size};
+  }
+  std::string_view copy(std::string_view bytes) {
+    return commit(bytes.copy(reserve(bytes.size()), bytes.size()));
+  }
+  std::optional<std::string_view> decode_base64(std::string_view text);
 
   std::size_t memory_bytes() const { return block_bytes_ + records.capacity() * sizeof(Record); }
 
  private:
+  void add_block(std::size_t at_least);
+
   std::vector<Buffer> blocks_;
   std::size_t block_bytes_ = 0;
   std::size_t expected_ = 0;
   char* free_ = nullptr;
   std::size_t free_size_ = 0;
 };
+
+// Why a record's keys cannot be right, or null.
+const char* fault_in(const Record::Fields& record);
 
 // The members of a page other than its records.
 struct PageFields {

@@ -6,6 +6,7 @@
 #include "base/random.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"
+#include "kinesis/record_scanner.hpp"
 
 namespace weir::kinesis {
 namespace {
@@ -116,6 +117,63 @@ TEST(PageDecoder, GivesTheSameRecordsHoweverTheReplyIsCut) {
       ASSERT_EQ(page.records[i].sequence_number(), sent["SequenceNumber"].text()) << "seed " << seed;
     }
   }
+}
+
+std::optional<std::vector<std::string>> spelled_out(const Result<void>& status,
+                                                    std::span<const Record> records) {
+  if (!status) return std::nullopt;
+  std::vector<std::string> lines;
+  for (const Record& record : records) {
+    lines.push_back(cat(record.data(), "|", record.partition_key(), "|", record.sequence_number(), "|",
+                        record.arrival_time().time_since_epoch().count(), "|", record.encryption_type()));
+  }
+  return lines;
+}
+
+std::string usual_record(std::string_view time, std::string_view encryption = "") {
+  return cat(R"({"ApproximateArrivalTimestamp":)", time, R"(,"Data":"aGVsbG8gd2Vpcg==",)", encryption,
+             R"("PartitionKey":"customer-17","SequenceNumber":"49590338271490256608559692538361571"},)");
+}
+
+TEST(RecordScanner, TakesRecordsAsTheServiceSpellsThem) {
+  const std::string records = usual_record("1.441215410867E9", R"("EncryptionType":"KMS",)") +
+                              usual_record("1441215410.8", R"("EncryptionType":"NONE",)") +
+                              usual_record("1441215410") + usual_record("1.5E9");
+  PageStorage storage;
+  EXPECT_EQ(scan_records(records + R"({"Data":"aGVs)", storage), records.size());
+  const std::string common = "hello weir|customer-17|49590338271490256608559692538361571|";
+  EXPECT_EQ(spelled_out({}, storage.records),
+            (std::vector{common + "1441215410867|KMS", common + "1441215410800|NONE",
+                         common + "1441215410000|NONE", common + "1500000000000|NONE"}));
+}
+
+TEST(RecordScanner, NeverDisagreesWithTheParserAboutADamagedReply) {
+  std::string records;
+  while (records.size() < 5000) records += usual_record("1441215410.867");
+  const std::string middle =
+      usual_record("1441215410.867") + usual_record("1.4412154108E9", R"("EncryptionType":"KMS",)");
+  const std::string head = R"({"Records":[)" + records;
+  const std::string tail = usual_record("1441215411") + R"({"SequenceNumber":"5"}],"NextShardIterator":"n"})";
+  const std::string_view damage = "\"\\{}[],:.0159Ee-= \n\x7f\x80\xc3u/";
+  std::uint64_t state = 1;
+  const auto below = [&](std::size_t bound) { return next_random(state) % bound; };
+  std::size_t accepted = 0;
+  for (int trial = 0; trial < 4000; ++trial) {
+    std::string damaged = middle;
+    for (std::size_t edits = 1 + below(2); edits > 0; --edits)
+      damaged.replace(below(damaged.size()), below(3), damage.substr(below(damage.size()), below(2)));
+    std::string json = cat(head, damaged, tail);
+
+    const Result<Page> page = decode(json, trial % 2 == 0 ? head.size() : 30 + below(400));
+    PageStorage storage;
+    PageFields fields;
+    const Result<void> parsed = read_page(json, RecordFormat::kinesis, storage, fields);
+    ASSERT_EQ(page ? spelled_out({}, page->records) : std::nullopt, spelled_out(parsed, storage.records))
+        << damaged;
+    accepted += page ? 1 : 0;
+  }
+  EXPECT_GT(accepted, 400U);
+  EXPECT_LT(accepted, 3600U);
 }
 
 }  // namespace
