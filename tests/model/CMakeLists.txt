@@ -1,0 +1,1 @@
+weir_test(model weir_test_fakes weir::model weir::codec)
