@@ -43,6 +43,7 @@ struct PutResult {
   std::string sequence_number;
   std::uint32_t sub_sequence_number = 0;
   // An earlier attempt got no clear answer, so the stream may hold a second copy, even behind later records.
+  // It is also set after a reshard misplaced an aggregate, whose first copy only weir and KCL skip.
   bool may_be_duplicated = false;
 
   std::optional<Error> error;  // Set unless the record is stored.

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "codec/aggregate_format.hpp"
+#include "codec/aggregate_parser.hpp"
 #include "codec/md5.hpp"
 
 namespace weir {
@@ -132,6 +133,20 @@ void write_digests(std::span<const std::span<char>> aggregates) {
   for (std::size_t i = 0; i < digests.size(); ++i) {
     std::ranges::copy(digests[i].bytes, aggregates[i].last(Md5::size).begin());
   }
+}
+
+void withdraw_resend_tag(std::span<char> data) {
+  const std::string_view text{data};
+  if (!format::is_framed(text)) return;
+  AggregateParser parser;
+  const std::string_view message = format::message_of(text);
+  if (parser.parse(message) || !parser.writer_resends_strays() ||
+      md5(message).view() != format::digest_of(text))
+    return;
+  for (const std::string_view tag : parser.resend_tags()) {
+    std::ranges::copy(format::withdrawn_tag, data.begin() + (tag.data() - text.data()));
+  }
+  write_digests({&data, 1});
 }
 
 }  // namespace weir

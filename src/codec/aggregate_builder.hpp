@@ -72,4 +72,8 @@ class AggregateBuilder {
 // Finishes several aggregates at once, which is much faster than one by one.
 void write_digests(std::span<const std::span<char>> aggregates);
 
+// If the data is an aggregate that our producer wrote, withdraws its promise to resend. Nobody resends a copy
+// that is put into a stream with other shards, so readers must not drop it.
+void withdraw_resend_tag(std::span<char> data);
+
 }  // namespace weir

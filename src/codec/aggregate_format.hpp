@@ -23,6 +23,9 @@ inline constexpr std::uint8_t member_tag = 0x22;
 // A Tag message with the key "weir". On a member, it promises that the writer sends the whole aggregate again
 // if any member lies outside the shard that stored it.
 inline constexpr std::string_view resend_tag = "\x0A\x04weir";
+inline constexpr std::string_view withdrawn_tag =
+    "\x0A\x04"
+    "copy";
 
 inline bool is_framed(std::string_view data) { return data.size() >= frame_bytes && data.starts_with(magic); }
 

@@ -78,7 +78,7 @@ std::optional<AggregateParser::Defect> AggregateParser::parse(std::string_view m
   keys_.clear();
   hash_key_texts_.clear();
   members_.clear();
-  tagged_ = false;
+  resend_tags_.clear();
   for (FieldReader field{message}; !field.at_end();) {
     if (!field.next()) return Defect{"its protobuf message is malformed or cut short", {}};
     if (field.header == format::member) {
@@ -110,7 +110,7 @@ bool AggregateParser::parse_member(std::string_view message) {
     } else if (field.header == format::member_hash_key_index) {
       hash_key_index = index(field.number);
     } else if (field.header == format::member_tag && field.bytes == format::resend_tag) {
-      tagged_ = true;
+      resend_tags_.push_back(field.bytes);
     }
   }
   if (key_index == absent || data.data() == nullptr) return false;

@@ -24,7 +24,8 @@ class AggregateParser {
   std::optional<Defect> parse(std::string_view message);
 
   std::size_t size() const { return members_.size(); }
-  bool writer_resends_strays() const { return tagged_; }
+  bool writer_resends_strays() const { return !resend_tags_.empty(); }
+  const std::vector<std::string_view>& resend_tags() const { return resend_tags_; }
   std::size_t count_strays(HashRange range);
   // The members take all but their data and keys from the record that encloses them.
   void append_members(const Record& enclosing, std::vector<Record>& out) const;
@@ -46,7 +47,7 @@ class AggregateParser {
   std::vector<std::string_view> hash_key_texts_;
   std::vector<std::optional<HashKey>> hash_keys_;
   std::vector<Member> members_;
-  bool tagged_ = false;
+  std::vector<std::string_view> resend_tags_;
 };
 
 }  // namespace weir

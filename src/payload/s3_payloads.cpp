@@ -29,14 +29,15 @@ void set_up_bucket(const Client& client, const LargePayloadOptions& options, con
 }
 
 Result<std::string> upload_payload(const Client& client, const LargePayloadOptions& options,
-                                   Compression compression, std::string_view stream, std::string_view payload,
+                                   Compression compression, std::string_view stream, std::string payload,
                                    const std::stop_token& stop) {
   const std::string_view stream_name = stream.substr(stream.rfind('/') + 1);
   const std::string id = HashKey{random_seed(), random_seed()}.to_string();
   const S3Location object{options.bucket, cat(options.prefix, stream_name, "-", id, ".json")};
   try {
-    const S3ObjectInfo stored = S3{client}.put(object, std::string{payload}, {}, stop);
-    return compress(compression, write_pointer(object, stored.etag, payload, options.kept_keys));
+    const std::string source_of_kept_keys = options.kept_keys.empty() ? "" : payload;
+    const S3ObjectInfo stored = S3{client}.put(object, std::move(payload), {}, stop);
+    return compress(compression, write_pointer(object, stored.etag, source_of_kept_keys, options.kept_keys));
   } catch (const Error& error) {
     return std::unexpected{error};
   }

@@ -16,7 +16,7 @@ void set_up_bucket(const Client& client, const LargePayloadOptions& options, con
 
 // Stores the payload under a new name, and returns the pointer to it, compressed.
 Result<std::string> upload_payload(const Client& client, const LargePayloadOptions& options,
-                                   Compression compression, std::string_view stream, std::string_view payload,
+                                   Compression compression, std::string_view stream, std::string payload,
                                    const std::stop_token& stop);
 
 }  // namespace weir

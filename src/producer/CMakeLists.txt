@@ -1,0 +1,1 @@
+weir_library(producer weir::base weir::codec weir::kinesis weir::payload)

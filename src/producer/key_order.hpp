@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "producer/pending_record.hpp"
+
+namespace weir::producer {
+
+// Chains the pending records of each key, where a key is a partition key with its explicit hash key, if any.
+// It knows nothing of shards, so the order holds across reshards.
+class KeyOrder {
+ public:
+  // The seed keeps chosen keys from piling up in one bucket.
+  explicit KeyOrder(std::uint64_t seed) : multiplier_{seed | 1} {}
+
+  // Puts the record behind the last one of its key, and sets `behind_key` if there is one.
+  void join(PendingRecord& record);
+  // Takes out the first record of a key. Returns the one that is now first, if any.
+  PendingRecord* leave(PendingRecord& record);
+
+  // Whether the key already has a record that waits for another.
+  bool has_backlog(std::string_view key, std::uint64_t key_digest, HashKey hash);
+  std::size_t records_behind() const { return records_behind_; }
+
+ private:
+  PendingRecord*& bucket_of(std::uint64_t key_digest, HashKey hash);
+  // The link to the key's last record, or the null link where that would be.
+  PendingRecord*& find_last(std::string_view key, std::uint64_t key_digest, HashKey hash);
+  void grow();
+
+  // A hash table chained through the records, so that a new key allocates nothing.
+  std::uint64_t multiplier_;
+  int bits_ = 6;
+  std::vector<PendingRecord*> buckets_ = std::vector<PendingRecord*>(std::size_t{1} << bits_);
+  std::size_t keys_ = 0;
+  std::size_t records_behind_ = 0;
+};
+
+}  // namespace weir::producer
