@@ -34,8 +34,8 @@ struct ConsumerOptions {
   ReadOptions reading;
   LeaseOptions leases;
 
-  // Runs on a thread of its own, one event at a time. It may call the consumer, but not close or destroy it.
-  // If it throws, the consumer fails.
+  // Runs on a thread of its own, one event at a time, from just before the constructor returns. It may call
+  // the consumer, but not close or destroy it. If it throws, the consumer fails.
   std::function<void(const ShardEvent&)> on_event;
 };
 
@@ -108,7 +108,7 @@ class Consumer {
   ConsumerStatistics statistics() const;
   // Trouble with the lease store is of the kind `source`. A worker with no shards is healthy.
   Health health() const;
-  // Whether it sees the table, has no lease half taken or lapsed, and has neither failed nor closed.
+  // Whether the store answers, no lease has lapsed, and the consumer has neither failed nor closed.
   bool ready() const;
 
  private:

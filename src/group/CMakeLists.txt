@@ -1,1 +1,1 @@
-weir_library(group weir::base $<TARGET_NAME_IF_EXISTS:weir_reader> $<TARGET_NAME_IF_EXISTS:weir_store> $<TARGET_NAME_IF_EXISTS:weir_kinesis>)
+weir_library(group weir::base weir::reader weir::store weir::kinesis)

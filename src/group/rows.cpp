@@ -122,6 +122,13 @@ Lease StreamKeys::new_row(const Shard& shard, std::optional<Timestamp> start_tim
           .start_time = start_time};
 }
 
+Lease child_row(const StreamKeys& keys, const Shard& child, const Lease& parent) {
+  Lease row = keys.new_row(child, parent.start_time);
+  row.read_through = parent.read_through;
+  row.beside_kcl = parent.beside_kcl;
+  return row;
+}
+
 std::string identity_of(const StreamInfo& stream) {
   return cat(stream.arn, "@", stream.created.time_since_epoch().count());
 }

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "base/result.hpp"
@@ -22,6 +23,8 @@ inline bool is_finished(const Lease& row) { return row.checkpoint == shard_end; 
 // Whether a record, or the end, has been checkpointed.
 bool has_progress(const Lease& row);
 const std::string& shard_id_of(const Lease& row);
+// Sorting by this puts each stream's rows together.
+inline auto scan_order(const Lease& row) { return std::tie(row.stream_name, row.key); }
 
 // Empty for KCL's LATEST and AT_TIMESTAMP, which name no place.
 std::optional<Position> position_of(const Lease& row);
@@ -41,6 +44,9 @@ struct StreamKeys {
   bool owns(const Lease& row) const { return row.stream_name == prefix; }
   Lease new_row(const Shard& shard, std::optional<Timestamp> start_time) const;
 };
+
+// The row of a finished shard's child, which carries on from its parent's start and time read through.
+Lease child_row(const StreamKeys& keys, const Shard& child, const Lease& parent);
 
 std::string identity_of(const StreamInfo& stream);
 std::string_view arn_of_identity(std::string_view identity);
