@@ -10,7 +10,7 @@ include(cmake/targets.cmake)
 find_package(aws-crt-cpp REQUIRED)
 
 # Each layer uses only those before it.
-foreach(layer base codec aws kinesis payload reader producer store group model server sink metrics multilang cli)
+foreach(layer base codec aws kinesis payload reader producer store group admin model server sink metrics multilang cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
     add_subdirectory(src/${layer})
   endif()

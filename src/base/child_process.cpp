@@ -77,13 +77,14 @@ struct Launch {
   int input = -1;
   int output = -1;
   int failure = -1;  // Gets errno if the program cannot be run.
+  bool own_group = true;
   pid_t parent = ::getpid();
 };
 
 // Shares the parent's memory, so it makes system calls only.
 [[noreturn]] void become(const Launch& launch) {
   for (int number = 1; number < NSIG; ++number) ::signal(number, SIG_DFL);
-  ::setpgid(0, 0);
+  if (launch.own_group) ::setpgid(0, 0);
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() != launch.parent) ::_exit(127);
   ::dup2(launch.input, STDIN_FILENO);
@@ -132,7 +133,7 @@ ChildProcess::ChildProcess(const Options& options) {
     ::sigfillset(&all);
     const SignalBlock block{all};  // No handler of ours may run in the child.
     pid_ = spawn({pointers_to(options.command), pointers_to(environment), input.read.get(),
-                  options.capture_output ? output.write.get() : -1, failure.write.get()});
+                  options.capture_output ? output.write.get() : -1, failure.write.get(), options.own_group});
     if (pid_ < 0) throw_cannot_run(program, errno);
     failure.write = Descriptor{};
     if (int number = 0; ::read(failure.read.get(), &number, sizeof number) > 0) {
@@ -149,7 +150,7 @@ ChildProcess::ChildProcess(const Options& options) {
 
 ChildProcess::~ChildProcess() {
   signal_group(SIGKILL);
-  ::kill(pid_, SIGKILL);  // It may have left its group.
+  ::kill(pid_, SIGKILL);  // It may not be in a group of its own.
   while (::waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
   }
 }

@@ -41,6 +41,7 @@ class ChildProcess {
     std::vector<std::string> command;      // The first word is looked up in PATH.
     std::vector<std::string> environment;  // NAME=VALUE, over our own.
     bool capture_output = false;           // Otherwise it shares our stdout.
+    bool own_group = true;  // Without one it can prompt on the terminal, and gets the terminal's signals.
   };
 
   // Throws Error: ErrorCode::configuration if the program cannot be run, ErrorCode::io for want of resources.

@@ -1,2 +1,2 @@
 find_package(SQLite3 REQUIRED)
-weir_library(store weir::base $<TARGET_NAME_IF_EXISTS:weir_aws> weir::kinesis SQLite3::SQLite3)
+weir_library(store weir::base weir::aws weir::kinesis SQLite3::SQLite3)

@@ -1,0 +1,1 @@
+weir_library(multilang weir::group weir::store weir::reader weir::kinesis weir::base)

@@ -1,0 +1,1 @@
+weir_test(store weir::store weir::kinesis)
