@@ -10,6 +10,7 @@ dependencies:
   - flask
   - flask-cors
   - boto3
+  - prometheus_client
   - pytest
   - pytest-xdist
   - pytest-timeout

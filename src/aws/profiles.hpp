@@ -23,7 +23,6 @@ class Environment {
 
   // Without surrounding space. An unset variable reads as "".
   std::string operator[](std::string_view name) const;
-  const Variables& variables() const { return variables_; }
   // Replaces a leading "~/" with the home directory.
   std::string expand_home(const std::string& path) const;
 

@@ -1,0 +1,1 @@
+weir_library(metrics weir::base Threads::Threads)

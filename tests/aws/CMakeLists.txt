@@ -1,0 +1,1 @@
+weir_test(aws weir::aws weir::kinesis)
