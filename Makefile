@@ -7,7 +7,7 @@ TEST_JOBS := $(shell echo $$(($(JOBS) * 2)))
 CTEST := $(ENV) ctest --parallel $(TEST_JOBS) --output-on-failure --no-tests=error --test-dir
 SOURCES = $(shell git ls-files '*.cpp' '*.hpp')
 
-.PHONY: build demo test asan tsan lint format bench interop simulate chaos clean
+.PHONY: build demo test asan tsan lint format bench interop simulate fuzz chaos clean
 .DELETE_ON_ERROR:
 
 build: build/build.ninja
@@ -48,12 +48,23 @@ bench: build .deps/node/.done
 # Needs a JDK, version 17 or later, and Maven.
 interop: build .deps/node/.done
 	for project in tests/interop/*/pom.xml; do mvn --quiet --batch-mode --file $$project package || exit 1; done
-	$(ENV) pytest tests/interop
+	$(ENV) pytest --numprocesses 3 tests/interop
 
 SEEDS ?= 100000
 simulate: build/build.ninja
 	$(ENV) cmake --build build --parallel $(JOBS) --target weir_simulate
 	build/weir_simulate 1 $(SEEDS)
+
+# One fuzzer: make fuzz FUZZ=aggregates FUZZ_SECONDS=60
+FUZZ ?= *
+FUZZ_SECONDS ?= 600
+fuzz: .deps/build/.done .deps/lint/.done
+	$(ENV) cmake --preset fuzz
+	$(ENV) cmake --build build/fuzz --parallel $(JOBS) --target fuzzers
+	for fuzzer in build/fuzz/fuzz_$(FUZZ); do \
+	  corpus=build/corpus/$${fuzzer##*/} && mkdir -p $$corpus && \
+	  $$fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=build/ $$corpus || exit 1; \
+	done
 
 chaos: build .deps/node/.done
 	WEIR_CHAOS=full $(ENV) pytest --timeout 3600 tests/e2e/test_chaos.py
@@ -75,4 +86,5 @@ build/build.ninja: CMakePresets.json .deps/build/.done
 	mkdir -p $(@D)
 	cp $< $(@D)
 	$(ENV) npm install --prefix $(@D) --no-package-lock --no-audit --no-fund --loglevel error
+	$(ENV) scripts/install-kclpy
 	touch $@

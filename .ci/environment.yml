@@ -1,10 +1,11 @@
-# Linters.
+# Linters, and the compiler of the fuzzers.
 name: weir-lint
 channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - clang 22.*  # clang-tidy needs this package's built-in headers.
+  - clangxx 22.*  # For the fuzzers, and for the built-in headers that clang-tidy needs.
+  - compiler-rt 22.*
   - clang-tools 22.*
   - ruff
   - mypy

@@ -1,1 +1,1 @@
-weir_test(kinesis weir::kinesis $<TARGET_NAME_IF_EXISTS:weir_aws> AWS::aws-checksums)
+weir_test(kinesis weir::kinesis weir::aws AWS::aws-checksums)
