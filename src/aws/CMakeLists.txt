@@ -1,1 +1,1 @@
-weir_library(aws weir::base AWS::aws-c-http AWS::aws-c-sdkutils Threads::Threads)
+weir_library(aws weir::base AWS::aws-c-http Threads::Threads)

@@ -89,6 +89,9 @@ struct Connection::Callbacks {
   }
 
   static void report_setup_failure(Connection& connection, int error) {
+    // A proxy that hangs up as it refuses hides its own answer.
+    const bool proxied = connection.pool_ != nullptr && connection.pool_->options().proxy;
+    if (proxied && error == AWS_IO_SOCKET_CLOSED) error = AWS_ERROR_HTTP_PROXY_CONNECT_FAILED;
     switch (error) {
       case AWS_IO_TLS_ERROR_NEGOTIATION_FAILURE:
         return connection.fail(ErrorCode::configuration, untrusted);

@@ -8,7 +8,6 @@
 #include <aws/io/event_loop.h>
 #include <aws/io/host_resolver.h>
 #include <aws/io/tls_channel_handler.h>
-#include <aws/sdkutils/sdkutils.h>
 
 #include <bit>
 #include <condition_variable>
@@ -27,10 +26,7 @@ thread_local bool runtime_thread = false;
 
 // What all Runtimes share. Made after OpenSSL has registered its exit handler, and so ended before that runs.
 struct Library {
-  Library() {
-    aws_http_library_init(allocator);
-    aws_sdkutils_library_init(allocator);
-  }
+  Library() { aws_http_library_init(allocator); }
 
   ~Library() {
     std::unique_lock lock{mutex};

@@ -1,15 +1,14 @@
 #include "aws/profiles.hpp"
 
-#include <aws/common/string.h>
-#include <aws/sdkutils/aws_profile.h>
 #include <pwd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <memory>
 #include <system_error>
 
-#include "aws/crt.hpp"
 #include "aws/encoding.hpp"
 #include "base/text.hpp"
 
@@ -17,17 +16,6 @@ namespace weir::aws {
 namespace {
 
 constexpr std::size_t max_file_bytes = std::size_t{16} << 20;
-
-using Collection = Owned<aws_profile_collection, aws_profile_collection_release>;
-
-Owned<aws_string, aws_string_destroy> to_crt(std::string_view text) {
-  const aws_byte_cursor cursor = to_cursor(text);
-  return Owned<aws_string, aws_string_destroy>{aws_string_new_from_cursor(crt_allocator(), &cursor)};
-}
-
-std::string from_crt(const aws_string* text) {
-  return text != nullptr ? std::string{to_view(aws_byte_cursor_from_string(text))} : "";
-}
 
 std::string home_of_user() {
   passwd entry{};
@@ -37,17 +25,61 @@ std::string home_of_user() {
   return found != nullptr ? found->pw_dir : "";
 }
 
-Result<Collection> load_collection(const std::string& path, aws_profile_source_type type) {
-  auto text = read_settings_file(path);
-  if (!text && text.error().code() == ErrorCode::not_found) return Collection{};
-  if (!text) return std::unexpected{text.error()};
-  const aws_byte_buf buffer = aws_byte_buf_from_array(text->data(), text->size());
-  Collection collection{aws_profile_collection_new_from_buffer(crt_allocator(), &buffer, type)};
-  if (collection) return collection;
-  return fail(ErrorCode::configuration,
-              "each line must be a [section], a comment, or a `key = value` below a section",
-              {.resource = path});
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  text.remove_prefix(line.size());
+  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
+  return line;
 }
+
+std::string_view without_comment(std::string_view value) {
+  for (const std::string_view mark : {" #", " ;", "\t#", "\t;"}) value = value.substr(0, value.find(mark));
+  return trim(value);
+}
+
+std::string section_key(std::string_view header, bool is_config) {
+  if (!is_config || header == "default") return cat("profile ", header);
+  const std::string_view kind = header.substr(0, header.find_first_of(" \t"));
+  std::string_view name = trim(header.substr(kind.size()));
+  if (name.size() > 1 && (name[0] == '"' || name[0] == '\'') && name.back() == name[0])
+    name = name.substr(1, name.size() - 2);
+  return cat(kind, " ", name);
+}
+
+// Takes the lines of one section.
+class SectionReader {
+ public:
+  explicit SectionReader(Profiles::Values& values) : values_{&values} {}
+
+  bool read(std::string_view line) {
+    const std::size_t indent = line.find_first_not_of(" \t");
+    const bool below = !outer_.empty() && indent > outer_indent_;
+    const auto delimiter = line.find_first_of("=:");
+    const std::string key = to_lower(trim(line.substr(0, delimiter)));
+    // A command can go on over several lines, and can hold any character.
+    if (below && outer_ == command_key && (delimiter == line.npos || key.find_first_of(" -/") != key.npos)) {
+      (*values_)[outer_] += cat(" ", trim(line));
+      return true;
+    }
+    if (delimiter == line.npos || key.empty()) return false;
+    const std::string_view rest = line.substr(delimiter + 1);
+    const std::string_view value = key == command_key ? trim(rest) : without_comment(rest);
+    if (below && (*values_)[outer_].empty()) {
+      (*values_)[cat(outer_, ".", key)] = value;
+    } else {
+      (*values_)[key] = value;
+      outer_ = key;
+      outer_indent_ = indent;
+    }
+    return true;
+  }
+
+ private:
+  static constexpr std::string_view command_key = "credential_process";
+  Profiles::Values* values_;
+  std::string outer_;
+  std::size_t outer_indent_ = 0;
+};
 
 }  // namespace
 
@@ -98,14 +130,9 @@ Result<std::string> read_settings_file(const std::string& path) {
 }
 
 std::string Profiles::Section::operator[](std::string_view key) const {
-  const auto* property = exists() ? aws_profile_get_property(section_, to_crt(key).get()) : nullptr;
-  return property != nullptr ? from_crt(aws_profile_property_get_value(property)) : "";
-}
-
-std::string Profiles::Section::nested(std::string_view group, std::string_view key) const {
-  const auto* property = exists() ? aws_profile_get_property(section_, to_crt(group).get()) : nullptr;
-  return property != nullptr ? from_crt(aws_profile_property_get_sub_property(property, to_crt(key).get()))
-                             : "";
+  if (!exists()) return {};
+  const auto found = values_->find(key);
+  return found == values_->end() ? "" : found->second;
 }
 
 Result<Profiles> Profiles::load(const Environment& environment) {
@@ -113,36 +140,40 @@ Result<Profiles> Profiles::load(const Environment& environment) {
     const std::string path = environment[variable];
     return environment.expand_home(path.empty() ? usual : path);
   };
-  const std::string config_path = path_of("AWS_CONFIG_FILE", "~/.aws/config");
-  const std::string credentials_path = path_of("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials");
-  const auto config = load_collection(config_path, AWS_PST_CONFIG);
-  if (!config) return std::unexpected{config.error()};
-  const auto credentials = load_collection(credentials_path, AWS_PST_CREDENTIALS);
-  if (!credentials) return std::unexpected{credentials.error()};
-
+  const std::string config = path_of("AWS_CONFIG_FILE", "~/.aws/config");
+  const std::string credentials = path_of("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials");
   Profiles profiles;
-  profiles.collection_ =
-      Collection{aws_profile_collection_new_from_merge(crt_allocator(), config->get(), credentials->get())};
-  profiles.paths_ = cat(config_path, " or ", credentials_path);
-  return profiles;
+  profiles.paths_ = cat(config, " or ", credentials);
+  return profiles.read(config, true)
+      .and_then([&] { return profiles.read(credentials, false); })
+      .transform([&] { return std::move(profiles); });
 }
 
-Profiles::Section Profiles::profile(std::string_view name) const {
-  return find(AWS_PROFILE_SECTION_TYPE_PROFILE, name);
+Result<void> Profiles::read(const std::string& path, bool is_config) {
+  const auto text = read_settings_file(path);
+  if (!text)
+    return text.error().code() == ErrorCode::not_found ? Result<void>{} : std::unexpected{text.error()};
+  std::optional<SectionReader> section;
+  std::string_view rest = *text;
+  for (int number = 1; !rest.empty(); ++number) {
+    const std::string_view line = take_line(rest);
+    const std::string_view content = trim(line);
+    if (content.empty() || content[0] == '#' || content[0] == ';') continue;
+    if (content[0] == '[' && content.contains(']')) {
+      section.emplace(sections_[section_key(trim(content.substr(1, content.find(']') - 1)), is_config)]);
+    } else if (!section || !section->read(line)) {
+      // The line is not quoted, because it can hold a secret.
+      return fail(ErrorCode::configuration,
+                  cat("line ", number, " is not a [section], a comment, or a `key = value` below a section"),
+                  {.resource = path});
+    }
+  }
+  return {};
 }
 
-Profiles::Section Profiles::sso_session(std::string_view name) const {
-  return find(AWS_PROFILE_SECTION_TYPE_SSO_SESSION, name);
-}
-
-Profiles::Section Profiles::services(std::string_view name) const {
-  return find(AWS_PROFILE_SECTION_TYPE_SERVICES, name);
-}
-
-Profiles::Section Profiles::find(int type, std::string_view name) const {
-  if (!collection_ || name.empty()) return Section{nullptr};
-  return Section{aws_profile_collection_get_section(
-      collection_.get(), static_cast<aws_profile_section_type>(type), to_crt(name).get())};
+Profiles::Section Profiles::find(std::string_view kind, std::string_view name) const {
+  const auto found = sections_.find(cat(kind, " ", name));
+  return Section{found == sections_.end() || name.empty() ? nullptr : &found->second};
 }
 
 }  // namespace weir::aws

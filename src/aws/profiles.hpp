@@ -2,14 +2,10 @@
 
 #include <functional>
 #include <map>
-#include <memory>
 #include <string>
 #include <string_view>
 
 #include "base/result.hpp"
-
-struct aws_profile;
-struct aws_profile_collection;
 
 namespace weir::aws {
 
@@ -34,34 +30,39 @@ class Environment {
 Result<std::string> read_settings_file(const std::string& path);
 
 // The shared config and credentials files, merged.
+//
+// The CRT's parser is not used: it refuses indented keys, which the AWS CLI accepts, and it skips other
+// mistakes silently.
 class Profiles {
  public:
+  using Values = std::map<std::string, std::string, std::less<>>;
+
   // Valid while the Profiles last. A missing section has no values.
   class Section {
    public:
-    explicit Section(const aws_profile* section) : section_{section} {}
-    bool exists() const { return section_ != nullptr; }
+    explicit Section(const Values* values) : values_{values} {}
+    bool exists() const { return values_ != nullptr; }
+    // A key that is indented below another is "outer.inner".
     std::string operator[](std::string_view key) const;
-    // The indented `key` below `group`.
-    std::string nested(std::string_view group, std::string_view key) const;
 
    private:
-    const aws_profile* section_;
+    const Values* values_;
   };
 
   // Missing files count as empty.
   static Result<Profiles> load(const Environment& environment);
 
-  Section profile(std::string_view name) const;
-  Section sso_session(std::string_view name) const;
-  Section services(std::string_view name) const;
+  Section profile(std::string_view name) const { return find("profile", name); }
+  Section sso_session(std::string_view name) const { return find("sso-session", name); }
+  Section services(std::string_view name) const { return find("services", name); }
   // For errors: "/home/a/.aws/config or /home/a/.aws/credentials".
   const std::string& paths() const { return paths_; }
 
  private:
-  Section find(int type, std::string_view name) const;
+  Result<void> read(const std::string& path, bool is_config);
+  Section find(std::string_view kind, std::string_view name) const;
 
-  std::shared_ptr<aws_profile_collection> collection_;
+  std::map<std::string, Values> sections_;  // By kind, a space, and name.
   std::string paths_;
 };
 

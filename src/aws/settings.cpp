@@ -123,12 +123,13 @@ class Resolver {
     if (!name.empty() && !services.exists())
       refuse(cat("there is no [services ", name, "] in ", profiles_.paths()));
     std::string own_variable = "AWS_ENDPOINT_URL_";
-    for (const char letter : id)
-      own_variable += letter == '_' ? letter : static_cast<char>(letter - 'a' + 'A');
+    for (const char letter : id) {
+      own_variable += letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : letter;
+    }
     return first_set(
         {variable(own_variable),
          variable("AWS_ENDPOINT_URL"),
-         {services.nested(id, "endpoint_url"), cat("endpoint_url of ", id, " in [services ", name, "]")},
+         {services[cat(id, ".endpoint_url")], cat("endpoint_url of ", id, " in [services ", name, "]")},
          in_profile("endpoint_url")});
   }
 

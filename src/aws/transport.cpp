@@ -74,7 +74,8 @@ Transport::Transport(Settings settings)
 
 Transport::~Transport() {
   for (auto& [key, cache] : caches_) cache.close();
-  for (Lane& lane : lanes_) lane.close();
+  // Twice, because a last callback on one lane can start a call on another.
+  for (int round = 0; round < 2; ++round) std::ranges::for_each(lanes_, &Lane::close);
 }
 
 CredentialCache& Transport::cache_for(const std::string& role_arn, bool local) {

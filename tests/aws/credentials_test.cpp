@@ -123,7 +123,8 @@ TEST_F(CredentialSources, AnExpiredTokenIsReplacedAndTheCallSentAgainOnce) {
 
 TEST_F(CredentialSources, AProcessGivesKeysOrAClearErrorAndCanBeStopped) {
   configure(R"([default]
-credential_process = echo '{"Version": 1, "AccessKeyId": "process", "SecretAccessKey": "s"}')");
+credential_process = true ; printf
+  %s '{"Version": 1, "AccessKeyId": "process", "SecretAccessKey": "s"}')");
   EXPECT_EQ(signer(), "process");
   configure("[default]\ncredential_process = exit 3");
   EXPECT_TRUE(is_error(failure(), ErrorCode::credentials, "exited with status 3"));

@@ -16,6 +16,9 @@ iam.put_user_policy(
     PolicyName="all",
     PolicyDocument=json.dumps({"Version": "2012-10-17", "Statement": [everything]}),
 )
-iam.create_role(RoleName="powerless", AssumeRolePolicyDocument="{}")
+trust = {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"AWS": "*"}}
+iam.create_role(
+    RoleName="powerless", AssumeRolePolicyDocument=json.dumps({"Version": "2012-10-17", "Statement": [trust]})
+)
 key = iam.create_access_key(UserName="tester")["AccessKey"]
 print(key["AccessKeyId"], key["SecretAccessKey"], sep="\n")

@@ -85,6 +85,19 @@ TEST(Endpoints, OverridesApplyInOrder) {
   EXPECT_EQ(chosen(), "http://own/");
 }
 
+TEST(Endpoints, EveryServiceHasAVariable) {
+  Variables variables{{"AWS_REGION", "r"}};
+  for (const char* name : {"KINESIS", "DYNAMODB", "DYNAMODB_STREAMS", "S3", "STS", "SSO", "SSO_OIDC"}) {
+    variables[cat("AWS_ENDPOINT_URL_", name)] = cat("http://", name);
+  }
+  const Settings settings = resolve({}, variables);
+  for (const Service service : all_services) {
+    EXPECT_EQ(settings.services[service].endpoint.value().host, traits_of(service).id);
+  }
+  EXPECT_EQ(settings.sso_endpoint.value().host, "sso");
+  EXPECT_EQ(settings.sso_oidc_endpoint.value().host, "sso_oidc");
+}
+
 TEST(Settings, APlaceholderRegionNeverLeadsToAws) {
   const Settings settings = resolve({.kinesis = {.endpoint = "http://localhost:4567"}});
   EXPECT_EQ(url_of(settings, {Service::kinesis}), "http://localhost:4567/");
@@ -112,7 +125,8 @@ TEST(Settings, MistakesAreNamed) {
       {{.region = "r", .proxy = "https://host"}, {}, "must start with http://"},
       {{.region = "r", .call_timeout = 0s}, {}, "call_timeout"},
       {{.region = "r", .max_connections = 0}, {}, "max_connections"},
-      {{}, {{"AWS_CONFIG_FILE", directory.write("bare", "region = r\n")}}, "bare: each line"},
+      {{}, {{"AWS_CONFIG_FILE", directory.write("bare", "region = r\n")}}, "bare: line 1 "},
+      {{}, {{"AWS_CONFIG_FILE", directory.write("word", "[default]\r\n\r\nregion r")}}, "word: line 3 "},
       {{}, {{"AWS_CONFIG_FILE", directory.write("wide", {"\xff\xfe[\0", 4})}}, "save it as UTF-8"},
   };
   for (const auto& one : cases) {
