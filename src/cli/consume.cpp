@@ -7,6 +7,7 @@
 #include "cli/commands.hpp"
 #include "cli/dead_letters.hpp"
 #include "cli/exec.hpp"
+#include "cli/metrics.hpp"
 #include "cli/printer.hpp"
 #include "cli/reading.hpp"
 #include "cli/stop_report.hpp"
@@ -23,6 +24,7 @@ using std::chrono::milliseconds;
 
 struct Flags {
   ClientOptions aws;
+  MetricsFlags metrics;
   ReadingFlags reading;
   StoreFlags store;
   ConsumerOptions consumer;
@@ -70,7 +72,22 @@ ConsumerOptions consumer_options(const Flags& flags, const Client& client) {
   return options;
 }
 
-int drain(const Flags& flags, const Client& client, Session& session) {
+MetricsSource metrics_of_sink(const FileSink& sink, const MetricLabels& labels) {
+  return [&sink, labels](MetricsSnapshot& snapshot) {
+    metrics_of(sink.consumer(), labels)(snapshot);
+    const auto add = [&](std::string_view name, std::string help, std::uint64_t value) {
+      snapshot.metrics.push_back({cat("weir_sink_", name, "_total"), std::move(help), Metric::Kind::counter,
+                                  labels, static_cast<double>(value)});
+    };
+    const SinkCounters written = sink.counters();
+    add("files", "Files written.", written.files);
+    add("records", "Records written.", written.records);
+    add("failed_records", "Records that could not be parsed or decoded.", written.failed_records);
+    add("bytes", "Bytes written.", written.bytes);
+  };
+}
+
+int drain(const Flags& flags, const Client& client, Metrics& metrics, Session& session) {
   FileSinkOptions options{.to = flags.to,
                           .failures_to = flags.dead_letter,
                           .format = flags.reading.format,
@@ -81,6 +98,7 @@ int drain(const Flags& flags, const Client& client, Session& session) {
   options.max_wait = flags.batch_wait.value_or(options.max_wait);
   options.threads = flags.parallel.value_or(options.threads);
   FileSink sink{client, consumer_options(flags, client), options, session.stop()};
+  const auto watched = metrics.watch(metrics_of_sink(sink, {{"group", flags.consumer.group}}));
   StopReport report;
   {
     const auto progress =
@@ -145,12 +163,14 @@ ExecOptions exec_options(const Flags& flags) {
 int consume(const Flags& flags, Session& session) {
   check(flags);
   session.signals().limit_stop(flags.consumer.leases.drain_timeout + 5s, exit_failed);
+  Metrics metrics{flags.metrics, session};
   const Client client = connect(flags.aws, session);
-  if (!flags.to.empty()) return drain(flags, client, session);
+  if (!flags.to.empty()) return drain(flags, client, metrics, session);
 
   const auto dead_letters =
       flags.dead_letter.empty() ? nullptr : std::make_unique<DeadLetters>(client, flags.dead_letter, session);
   Consumer consumer{client, consumer_options(flags, client), session.stop()};
+  const auto watched = metrics.watch(metrics_of(consumer, {{"group", flags.consumer.group}}));
   if (flags.exec.empty()) {
     print_batches(consumer, flags, dead_letters.get(), session);
   } else {
@@ -235,6 +255,7 @@ Command consume_command() {
   add_group_flags(command, flags);
   add_delivery_flags(command, flags);
   add_reading_flags(command, flags.reading, "oldest, for a new group only");
+  add_metrics_flags(command, flags.metrics);
   add_aws_flags(command, flags.aws);
   return command;
 }

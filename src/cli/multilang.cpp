@@ -2,6 +2,7 @@
 
 #include "cli/aws_flags.hpp"
 #include "cli/commands.hpp"
+#include "cli/metrics.hpp"
 #include "cli/session.hpp"
 #include "cli/stop_report.hpp"
 #include "cli/store_flags.hpp"
@@ -11,6 +12,7 @@ namespace {
 
 struct Flags {
   ClientOptions aws;
+  MetricsFlags metrics;
   StoreFlags store;
   std::string file;
 };
@@ -36,10 +38,12 @@ ClientOptions laid_over(ClientOptions file, const ClientOptions& flags) {
 
 int multilang(const Flags& flags, Session& session) {
   auto [file_options, options] = read_multilang_properties(flags.file);
+  Metrics metrics{flags.metrics, session};
   const Client client = connect(laid_over(file_options, flags.aws), session);
   if (!flags.store.table.empty() || !flags.store.sqlite_path.empty())
     options.consumer.store = open_store(flags.store, client);
-  MultiLangHost host{client, std::move(options), session.stop()};
+  MultiLangHost host{client, options, session.stop()};
+  const auto watched = metrics.watch(metrics_of(host.consumer(), {{"group", options.consumer.group}}));
   return exit_status_of(host.run(session.stop()), session);
 }
 
@@ -53,6 +57,7 @@ Command multilang_command() {
   Flags& flags = command.runs(multilang);
   command.argument("FILE", "The daemon's .properties file. Options override it", into(flags.file));
   add_store_flags(command, flags.store, flags.aws);
+  add_metrics_flags(command, flags.metrics);
   add_aws_flags(command, flags.aws);
   return command;
 }

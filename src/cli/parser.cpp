@@ -76,8 +76,6 @@ void apply(const Parameter& parameter, const std::string& value) {
 void apply(const CLI::App& app, const Command& command) {
   for (const Parameter& parameter : command.parameters) {
     const auto& values = app.get_option(parameter.long_name())->results();
-    if (values.size() > 1 && !parameter.is_repeated && !parameter.is_flag())
-      throw UsageError{cat(parameter.long_name(), " is given more than once")};
     for (const std::string& value : values) apply(parameter, value);
   }
 }
@@ -86,7 +84,8 @@ void apply(const CLI::App& app, const Command& command) {
 
 void parse_command_line(const Command& root, int argc, const char* const* argv, Invocation& invocation) {
   CLI::App top{root.summary, root.name};
-  top.get_formatter()->column_width(32);
+  top.get_formatter()->column_width(34);
+  top.get_formatter()->long_option_alignment_ratio(0.2F);
   top.get_formatter()->right_column_width(76);
   top.get_formatter()->enable_footer_formatting(false);
   top.get_formatter()->enable_description_formatting(false);

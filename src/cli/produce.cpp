@@ -7,6 +7,7 @@
 #include "base/time.hpp"
 #include "cli/aws_flags.hpp"
 #include "cli/commands.hpp"
+#include "cli/metrics.hpp"
 #include "cli/record_input.hpp"
 #include "cli/session.hpp"
 #include "cli/unsent_lines.hpp"
@@ -21,6 +22,7 @@ using Clock = std::chrono::steady_clock;
 
 struct Flags {
   ClientOptions aws;
+  MetricsFlags metrics;
   InputFlags input;
   ProducerOptions producer;
   bool unordered = false;
@@ -72,6 +74,7 @@ class Upload {
         producer_{open_producer()} {}
 
   int run() {
+    const auto watched = metrics_.watch(metrics_of(producer_, {{"stream", flags_.producer.stream}}));
     const bool typed = files_.front() == "-" && isatty(STDIN_FILENO) == 1;
     if (typed) session_.note("Type one record on each line, and end with Ctrl-D.");
     bool read_all = true;
@@ -187,6 +190,7 @@ class Upload {
   Instant started_ = Clock::now();
   std::atomic<std::uint64_t> bytes_read_ = 0;
   std::atomic<bool> suggested_ = false;
+  Metrics metrics_{flags_.metrics, session_};
   Producer producer_;
 };
 
@@ -230,6 +234,7 @@ Command produce_command() {
                  into(flags.timeout, parse_duration));
   command.option("--stop-timeout", "D", "How long to go on sending after a signal (default 5s)",
                  into(flags.stop_timeout, parse_duration));
+  add_metrics_flags(command, flags.metrics);
   add_aws_flags(command, flags.aws);
   return command;
 }

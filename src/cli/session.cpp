@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "base/json.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "base/wait.hpp"
 #include "cli/line_reader.hpp"
 #include "cli/terminal.hpp"
 #include "sink/files.hpp"
+#include "weir/metrics.hpp"
 #include "weir/record_format.hpp"
 
 namespace weir::cli {
@@ -20,16 +20,6 @@ constexpr std::string_view erase_line = "\r\x1b[K";
 
 // There is nowhere to report a failure of stderr.
 void write_stderr(std::string_view text) { std::ignore = sink::write_all(STDERR_FILENO, text); }
-
-std::string json_line(const LogEntry& entry) {
-  Json line = Json::object(
-      {{"time", to_iso8601(wall_clock())},
-       {"level", to_string(entry.level)},
-       {"message", is_utf8(entry.message) ? std::string{entry.message} : printable(entry.message)}});
-  if (!entry.stream.empty()) line.set("stream", entry.stream);
-  if (!entry.shard.empty()) line.set("shard_id", entry.shard);
-  return line.dump();
-}
 
 std::string text_line(const LogEntry& entry) {
   const Style style = entry.level == LogLevel::error     ? Style::red
@@ -41,6 +31,9 @@ std::string text_line(const LogEntry& entry) {
 }
 
 }  // namespace
+
+Session::Session()
+    : log_json_{json_log(LogLevel::debug, [this](std::string_view line) { write_line(line); })} {}
 
 void Session::add_log_flags(Command& command) {
   const std::vector<std::string> levels = {"debug", "info", "warning", "error"};
@@ -65,11 +58,13 @@ LogCallback Session::log_callback() {
 }
 
 void Session::log(const LogEntry& entry) {
-  if (entry.level >= level_) write_line(json_ ? json_line(entry) : text_line(entry));
+  if (entry.level < level_) return;
+  json_ ? log_json_(entry) : write_line(text_line(entry));
 }
 
 void Session::note(std::string_view message) {
-  if (!quiet_) write_line(json_ ? json_line({.message = message}) : printable(message, "\n"));
+  if (quiet_) return;
+  json_ ? log_json_({.message = message}) : write_line(printable(message, "\n"));
 }
 
 bool Session::confirm(std::string_view question) {

@@ -16,6 +16,8 @@ namespace weir::cli {
 // What every command gets: the request to stop, and stderr. Any thread may call once the flags are parsed.
 class Session {
  public:
+  Session();
+
   void add_log_flags(Command& command);
 
   Signals& signals() { return signals_; }
@@ -27,6 +29,7 @@ class Session {
   void error(std::string_view message) { log({.level = LogLevel::error, .message = message}); }
   // A summary or a hint, which --quiet hides.
   void note(std::string_view message);
+  void write_line(std::string_view line);
   // Asks on the terminal. Without one it throws UsageError, which names --yes.
   bool confirm(std::string_view question);
 
@@ -36,9 +39,8 @@ class Session {
   void set_status(std::string_view text);
 
  private:
-  void write_line(std::string_view line);
-
   Signals signals_;
+  LogCallback log_json_;
   LogLevel level_ = LogLevel::warning;
   bool json_ = false;
   bool quiet_ = false;

@@ -30,7 +30,7 @@ void send(Event event) {
 }
 
 void handle(int number) {
-  if (number != SIGPIPE) send(Event::signal);
+  if (number == SIGINT || number == SIGTERM) send(Event::signal);
 }
 
 [[noreturn]] void give_up(std::string_view message, int status) {
@@ -50,7 +50,7 @@ Signals::Signals() {
   action.sa_flags = SA_RESTART;
   sigset_t handled;
   sigemptyset(&handled);
-  for (const int number : {SIGINT, SIGTERM, SIGPIPE}) {
+  for (const int number : {SIGINT, SIGTERM, SIGPIPE, SIGXFSZ}) {
     sigaction(number, &action, nullptr);
     sigaddset(&handled, number);
   }

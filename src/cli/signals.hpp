@@ -7,8 +7,9 @@
 
 namespace weir::cli {
 
-// Turns SIGINT and SIGTERM into a stop request, and SIGPIPE into a write error. A second signal ends the
-// process at once. It uses handlers, so child processes inherit nothing blocked or ignored. One per process.
+// Turns SIGINT and SIGTERM into a stop request, and SIGPIPE and SIGXFSZ into write errors. A second signal
+// ends the process at once. It uses handlers, so child processes inherit nothing blocked or ignored. One per
+// process.
 class Signals {
  public:
   Signals();

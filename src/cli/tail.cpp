@@ -4,6 +4,7 @@
 #include "base/time.hpp"
 #include "cli/aws_flags.hpp"
 #include "cli/commands.hpp"
+#include "cli/metrics.hpp"
 #include "cli/printer.hpp"
 #include "cli/reading.hpp"
 #include "cli/shard_tree.hpp"
@@ -16,6 +17,7 @@ namespace {
 
 struct Flags {
   ClientOptions aws;
+  MetricsFlags metrics;
   ReadingFlags reading;
   std::vector<std::string> shards;
   std::string key;
@@ -79,12 +81,14 @@ int tail(const Flags& flags, Session& session) {
   ReaderOptions options = reader_options(flags);
   session.signals().limit_stop(5s, exit_done);
   session.signals().stop_when_stdout_closes();
+  Metrics metrics{flags.metrics, session};
   const Client client = connect(flags.aws, session);
   if (!flags.key.empty() && options.shards.empty() &&
       keys_decide_shards(client, options.streams, session.stop()))
     options.key = hash_key_of(flags.key);
 
   Reader reader{client, options, session.stop()};
+  const auto watched = metrics.watch(metrics_of(reader));
   if (options.start.kind == Position::Kind::latest && session.shows_progress())
     session.note(cat("Waiting for new records in ", join(options.streams, ", "),
                      ". --from oldest or --from 15m shows earlier ones."));
@@ -108,6 +112,7 @@ Command tail_command() {
   command.option("--after", "SEQUENCE", "Start after this record of one shard",
                  into(flags.after, parse_after));
   add_reading_flags(command, flags.reading, "latest");
+  add_metrics_flags(command, flags.metrics);
   add_aws_flags(command, flags.aws);
   return command;
 }

@@ -1,0 +1,1 @@
+weir_benchmark(cli_baseline SOURCES baseline.cpp LIBRARIES weir::weir)
