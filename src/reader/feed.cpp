@@ -172,7 +172,6 @@ void Feed::recover(const Error& error) {
 
 void Feed::on_refusal(const Error& error) {
   source_->reset();
-  if (!unproven_) return back_off(error_backoff_);
   checking_ = true;
   link_.check(shard_id_, epoch_.token(), [this, error](Result<bool> has_expired) {
     checking_ = false;
@@ -189,6 +188,8 @@ void Feed::on_checked(const Error& refusal, Result<bool> has_expired) {
   }
   // A registration that has been renewed explains the refusal.
   if (std::exchange(consumer_arn_, link_.consumer_arn()) != link_.consumer_arn()) return;
+  // What was refused was an iterator or a continuation, and not the position.
+  if (!unproven_) return;
   ++refusals_;
   if (*has_expired) {
     if (refusals_ < refusals_to_expiry) return;

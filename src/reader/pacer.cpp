@@ -11,7 +11,7 @@ constexpr double bytes_per_second = 0.985 * (2 << 20);
 
 constexpr Duration longest_idle_interval = 1s;
 constexpr std::size_t paced_page_bytes = 1 << 20;
-constexpr int first_page_records = 1000;
+constexpr int first_page_records = 250;
 
 Duration scaled(Duration duration, double factor) {
   return std::chrono::duration_cast<Duration>(duration * factor);
@@ -51,16 +51,14 @@ Duration PollPacer::wished_interval(Urgency urgency) const {
                             options_.idle_interval ? *options_.idle_interval : growing);
 }
 
-Instant PollPacer::quota_due() const { return last_call_ + last_cost_; }
-
 Instant PollPacer::due(Urgency urgency, Instant now) {
   if (last_limit_ == 0) return now;
   const Instant wished = last_call_ + wished_interval(urgency);
-  if (now < wished) return probe_.unlimited() || probe_.undecided() ? wished : std::max(wished, quota_due());
-  if (now >= quota_due()) return now;
-  if (!options_.probe_quotas) return quota_due();
+  if (now < wished) return probe_.unlimited() || probe_.undecided() ? wished : std::max(wished, quota_due_);
+  if (now >= quota_due_) return now;
+  if (!options_.probe_quotas) return quota_due_;
   if (!throttled_ && probe_.may_run_ahead(this, now)) return now;
-  return probe_.undecided() ? std::min(quota_due(), now + 50ms) : quota_due();
+  return probe_.undecided() ? std::min(quota_due_, now + 50ms) : quota_due_;
 }
 
 int PollPacer::limit(std::size_t memory) const {
@@ -80,17 +78,17 @@ std::size_t PollPacer::expected_bytes(Urgency urgency, std::size_t memory) const
 }
 
 void PollPacer::on_call(int limit, Instant now) {
-  ran_ahead_ = now < quota_due();
+  ran_ahead_ = now < quota_due_;
   const std::chrono::duration<double> elapsed = now - last_call_;
   share_ = std::min(1.0, share_ + 0.02 * elapsed.count());
   last_call_ = now;
-  last_cost_ = scaled(call_cost, 1 / share_);
+  quota_due_ = std::max(quota_due_, now + scaled(call_cost, 1 / share_));
   last_limit_ = limit;
 }
 
 void PollPacer::on_page(const Page& page, Instant now) {
   const Duration byte_cost = scaled(1s, static_cast<double>(page.stored_bytes) / bytes_per_second);
-  last_cost_ = scaled(std::max(call_cost, byte_cost), 1 / share_);
+  quota_due_ = last_call_ + scaled(std::max(call_cost, byte_cost), 1 / share_);
   throttled_ = false;
 
   // A server may allow bursts of a second's calls and of one 10 MiB reply, so bytes must lead by more.

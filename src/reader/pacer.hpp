@@ -57,13 +57,12 @@ class PollPacer {
 
  private:
   Duration wished_interval(Urgency urgency) const;
-  Instant quota_due() const;
 
   const PollOptions& options_;
   QuotaProbe& probe_;
 
   Instant last_call_;
-  Duration last_cost_{0};  // How long the quota takes to pay for the last call.
+  Instant quota_due_;  // When the quota has paid for the last reply.
   Instant calls_paid_at_;
   Instant bytes_paid_at_;
   bool ran_ahead_ = false;

@@ -108,6 +108,11 @@ class Session final : public SimulatedSubscription, public std::enable_shared_fr
   Result<void> broken(ErrorCode code) const { return std::unexpected{network_error(code, target_)}; }
 
   void send_end(Result<void> result) {
+    if (!result) {
+      const Error cause = result.error();
+      result = fail(cause.code(), cause.cause(),
+                    {target_.stream, "kinesis:SubscribeToShard", cause.context().service_code});
+    }
     subscription_.reset();
     next_.after(world_.latency(), [this, result = std::move(result)] {
       if (link_->reachable) end(result);
