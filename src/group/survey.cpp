@@ -148,7 +148,7 @@ class Surveyor {
     }
     if (due.empty()) return {};
     // Workers that start together race for this one row, and the rest then take their start from it.
-    if (rows_.empty()) due.resize(1);
+    if (rows_.empty()) return {row_for(*due.front(), group_start())};
 
     // A listing that leaves a shard out makes its descendants look due while their keys are still being read.
     Coverage unfinished;
