@@ -1,0 +1,1 @@
+weir_test(producer weir::producer weir::payload weir::codec weir::kinesis weir_test_fakes)
