@@ -19,7 +19,7 @@ dependencies:
   - libdeflate >=1.20
   - libsqlite >=3.40
   # Local server
-  - libboost-headers >=1.85
+  - libboost-headers >=1.90
   - libnghttp2 >=1.60
   - openssl >=3,<4
   # Command

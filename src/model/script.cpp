@@ -8,19 +8,6 @@
 namespace weir::model {
 namespace {
 
-bool suits(Fault::Kind kind, std::string_view operation) {
-  switch (kind) {
-    case Fault::Kind::partial_put:
-      return operation == "PutRecords";
-    case Fault::Kind::empty_page:
-      return operation == "GetRecords";
-    case Fault::Kind::stale_listing:
-      return operation == "ListShards" || operation == "DescribeStream";
-    default:
-      return true;
-  }
-}
-
 bool matches(const Fault& fault, const CallTarget& call) {
   const auto fits = [](std::string_view wanted, std::string_view actual) {
     return wanted.empty() || wanted == actual;
@@ -40,6 +27,19 @@ LocalRecord copy_of(const StoredRecord& record, const ShardState& shard) {
 }
 
 }  // namespace
+
+bool suits(Fault::Kind kind, std::string_view operation) {
+  switch (kind) {
+    case Fault::Kind::partial_put:
+      return operation == "PutRecords";
+    case Fault::Kind::empty_page:
+      return operation == "GetRecords";
+    case Fault::Kind::stale_listing:
+      return operation == "ListShards" || operation == "DescribeStream";
+    default:
+      return true;
+  }
+}
 
 CallTarget target_of_poll(std::string_view iterator) {
   auto token = unseal(iterator, Token::Kind::iterator, Timestamp{});

@@ -20,6 +20,9 @@ struct CallTarget {
 // Fills in the stream and the shard, as far as the iterator is valid.
 CallTarget target_of_poll(std::string_view iterator);
 
+// Whether this kind of fault can happen to the operation.
+bool suits(Fault::Kind kind, std::string_view operation);
+
 // The faults that are still to come.
 class FaultScript {
  public:

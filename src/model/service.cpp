@@ -53,26 +53,15 @@ Result<void> require_active(const Stream& stream) {
                                      to_string(stream.info.status)));
 }
 
-bool is_name(std::string_view name) {
-  constexpr std::string_view allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
-  return !name.empty() && name.size() <= 128 && name.find_first_not_of(allowed) == std::string_view::npos;
-}
-
 std::unexpected<Error> bad_name(std::string_view name) {
   return refuse("Validation", cat("The name '", name, "' must be 1 to 128 characters of [a-zA-Z0-9_.-]."));
-}
-
-bool is_too_long(std::string_view key) {
-  constexpr std::ptrdiff_t max_characters = 256;
-  if (std::ssize(key) <= max_characters) return false;
-  return std::ranges::count_if(key, [](char byte) { return (byte & 0xC0) != 0x80; }) > max_characters;
 }
 
 Result<void> check_entry(const StreamInfo& stream, const PutEntry& entry) {
   if (entry.partition_key.empty() && !stream.service_placement) {
     return refuse("Validation", "A record needs a PartitionKey unless the distribution strategy is AUTO.");
   }
-  if (is_too_long(entry.partition_key)) {
+  if (entry.partition_key.size() > 256 && count_characters(entry.partition_key) > 256) {
     return refuse("Validation", "A PartitionKey must have length less than or equal to 256.");
   }
   const std::size_t size = entry.partition_key.size() + entry.data.size();
@@ -102,6 +91,15 @@ std::string iterator_at(const Stream& stream, const ShardState& shard, Ordinal n
 }
 
 }  // namespace
+
+bool is_name(std::string_view name) {
+  constexpr std::string_view allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
+  return !name.empty() && name.size() <= 128 && name.find_first_not_of(allowed) == std::string_view::npos;
+}
+
+std::size_t count_characters(std::string_view text) {
+  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
+}
 
 std::string_view stream_name_of(std::string_view name_or_arn) {
   constexpr std::string_view marker = ":stream/";
@@ -216,6 +214,12 @@ Result<void> Service::check_room_for_shards(std::size_t more) const {
   if (open_shards() + more <= max_open_shards) return {};
   return refuse("LimitExceeded", cat("This request would exceed the shard limit for the account ", account_id,
                                      ", which is ", max_open_shards, "."));
+}
+
+Result<void> Service::check_warm_throughput(bool on_demand) const {
+  if (on_demand && on_demand_advantage) return {};
+  return refuse("Validation",
+                "Warm throughput needs an ON_DEMAND stream in an account with On-demand Advantage.");
 }
 
 Result<void> Service::admit_daily(const Stream& stream, std::deque<Timestamp>& recent,

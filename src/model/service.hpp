@@ -39,6 +39,9 @@ struct ConsumerRef {
   std::shared_ptr<Registration> consumer;
 };
 
+// Whether a stream or a consumer can have this name.
+bool is_name(std::string_view name);
+std::size_t count_characters(std::string_view text);
 // The name in a stream's or a consumer's ARN. Other text comes back as it is.
 std::string_view stream_name_of(std::string_view name_or_arn);
 
@@ -55,6 +58,7 @@ class Service {
   Service& operator=(const Service&) = delete;
 
   const ServiceOptions& options() const { return options_; }
+  void set_quotas(bool enabled) { options_.quotas = enabled; }
   std::size_t stored_bytes() const { return stored_bytes_; }
   bool on_demand_advantage = false;
 
@@ -76,6 +80,7 @@ class Service {
   // Makes a change to an ACTIVE stream, which is then UPDATING for a while.
   Result<void> update(Stream& stream, const std::function<Result<void>()>& change) const;
   Result<void> check_room_for_shards(std::size_t more) const;
+  Result<void> check_warm_throughput(bool on_demand) const;
   // Counts a change that the service allows only `limit` times in 24 hours.
   Result<void> admit_daily(const Stream& stream, std::deque<Timestamp>& recent, std::size_t limit) const;
   Result<void> delete_stream(Stream& stream, bool with_consumers);

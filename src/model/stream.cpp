@@ -31,6 +31,10 @@ std::string shard_id_of(std::size_t index) {
   return cat(id_prefix, std::string(12 - number.size(), '0'), number);
 }
 
+std::optional<std::size_t> index_of_shard(std::string_view shard_id) {
+  return parse_number<std::size_t>(shard_id.substr(std::min(id_prefix.size(), shard_id.size())));
+}
+
 void ShardState::wake_watchers() const {
   for (Watcher* watcher : watchers) {
     if (std::exchange(watcher->armed, false)) watcher->wake();
@@ -86,7 +90,7 @@ std::string Stream::describe_shard(std::string_view shard_id) const {
 }
 
 Result<ShardState*> Stream::shard(std::string_view shard_id) {
-  const auto index = parse_number<std::size_t>(shard_id.substr(std::min(id_prefix.size(), shard_id.size())));
+  const auto index = index_of_shard(shard_id);
   if (index && *index < shards_.size() && shards_[*index].info.id == shard_id) return shard(*index);
   return refuse("ResourceNotFound", cat(describe_shard(shard_id), " does not exist"));
 }

@@ -20,6 +20,7 @@ inline constexpr std::size_t mebibyte = 1 << 20;
 using Tags = std::map<std::string, std::string>;
 
 std::string shard_id_of(std::size_t index);
+std::optional<std::size_t> index_of_shard(std::string_view shard_id);
 
 // Told once of the next change to a shard, if armed. `wake` must only schedule work.
 struct Watcher {
