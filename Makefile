@@ -7,7 +7,7 @@ TEST_JOBS := $(shell echo $$(($(JOBS) * 2)))
 CTEST := $(ENV) ctest --parallel $(TEST_JOBS) --output-on-failure --no-tests=error --test-dir
 SOURCES = $(shell git ls-files '*.cpp' '*.hpp')
 
-.PHONY: build demo test asan tsan lint format bench interop simulate fuzz chaos clean
+.PHONY: build demo install package test test-install asan tsan lint format bench interop simulate fuzz chaos clean
 .DELETE_ON_ERROR:
 
 build: build/build.ninja
@@ -16,10 +16,23 @@ build: build/build.ninja
 demo: build
 	build/weir demo
 
+PREFIX ?= /usr/local
+install: build
+	$(ENV) cmake --install build --prefix $(abspath $(PREFIX))
+
+PACKAGE := weir-linux-$(shell uname -m)
+package: build
+	rm -rf build/$(PACKAGE)
+	$(ENV) cmake --install build --component command --prefix $(CURDIR)/build/$(PACKAGE)
+	tar --create --gzip --file build/$(PACKAGE).tar.gz --directory build $(PACKAGE)
+
 test: build/build.ninja .deps/node/.done
 	$(ENV) cmake --build build --parallel $(JOBS)
 	$(CTEST) build
 	$(ENV) pytest --quiet --numprocesses $(TEST_JOBS)
+
+test-install: package .deps/test/.done
+	$(ENV) pytest --quiet tests/install
 
 asan tsan: .deps/build/.done .deps/node/.done
 	$(ENV) cmake --preset $@

@@ -29,7 +29,8 @@ weir_precompiled_header(weir_standard_headers)
 
 function(weir_compile target precompiled)
   target_compile_options(${target} PRIVATE ${WEIR_WARNINGS})
-  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_include_directories(${target}
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE ${PROJECT_SOURCE_DIR}/src)
   if(WEIR_PRECOMPILE)
     target_precompile_headers(${target} REUSE_FROM ${precompiled})
   endif()

@@ -1,2 +1,2 @@
 find_package(simdjson REQUIRED)
-weir_library(sink weir::base weir::weir simdjson::simdjson)
+weir_library(sink weir::base weir::group weir::reader weir::kinesis weir::aws simdjson::simdjson)
