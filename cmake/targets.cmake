@@ -50,6 +50,7 @@ endfunction()
 function(weir_program name)
   cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})
   add_executable(${name} ${arg_SOURCES})
+  set_property(TARGET ${name} PROPERTY COMPILE_OPTIONS "")  # Optimised as the product is, even under tests/.
   weir_compile(${name} weir_standard_headers)
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
