@@ -47,7 +47,8 @@ class AckToken {
   std::uint64_t serial_ = 0;
 };
 
-// Records of one shard, in order. It owns their memory, which counts against the reader's budget.
+// Records of one shard, in order. It owns their memory, which counts against the reader's budget until
+// they are acknowledged.
 //
 // It may move to any thread and outlive its reader; one thread uses it at a time. The shard's next batch
 // waits until this one is acknowledged or deferred. If it is destroyed first, the records that were not

@@ -66,7 +66,7 @@ struct ReadOptions {
   std::optional<std::uint64_t>
       count;  // Stops once this many records are acknowledged, and hands out no more.
 
-  std::size_t max_buffer_bytes = 64 << 20;  // For all shards together. One reply may exceed it.
+  std::size_t max_buffer_bytes = 64 << 20;  // For all shards. A reply counts as half of it at most.
   BatchOptions batch;
   PollOptions poll;
   FanOutOptions fan_out;

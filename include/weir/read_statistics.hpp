@@ -55,7 +55,7 @@ struct ShardStatistics {
 struct ReadStatistics {
   std::vector<ShardStatistics> shards;  // Those being read, by stream and id.
   ReadCounters total;                   // Shards no longer read are included.
-  std::size_t memory_bytes = 0;         // In use of the budget.
+  std::size_t memory_bytes = 0;         // Acknowledged batches that are still held included.
   std::size_t memory_limit = 0;
 };
 

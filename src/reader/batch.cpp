@@ -49,7 +49,10 @@ std::optional<std::chrono::milliseconds> Batch::lag() const { return delivery_->
 int Batch::attempt() const { return delivery_->attempt; }
 std::uint64_t Batch::tenure() const { return delivery_->ticket.tenure; }
 
-void Batch::ack() { token_.ack(); }
+void Batch::ack() {
+  token_.ack();
+  if (delivery_) delivery_->decoding_charge.reset();
+}
 
 void Batch::ack_first(std::size_t count) {
   if (count >= size()) return ack();

@@ -55,6 +55,11 @@ bool Cursor::fall_back() {
   return true;
 }
 
+bool Cursor::try_oldest() {
+  if (std::exchange(tried_oldest_, true)) return false;
+  return from_oldest_ = on_trial_ = true;
+}
+
 bool Cursor::expire(Timestamp now) {
   position_ = Position::shard_end();
   return !through_ || may_have_expired(now);
@@ -102,6 +107,10 @@ std::span<const Record> Cursor::new_records(const Page& page) const {
 Cursor::Step Cursor::advance(const Page& page, Timestamp asked_at) {
   empty_pages_ = page.stored_records > 0 ? 0 : std::min(empty_pages_ + 1, empty_pages_to_tip);
   caught_up_ = shows_tip(page);
+  if (std::exchange(on_trial_, false) && page.lag > 1min) {
+    from_oldest_ = false;
+    return {.reopen = true};
+  }
   Step step = audit(page, asked_at);
   if (step.reopen || step.misplaced) return step;
 

@@ -35,6 +35,9 @@ class Cursor {
   // For a position that the service refuses: reads from the oldest record, and skips up to the position.
   // Returns false if that is what was refused.
   bool fall_back();
+  // For a start at a time that gets no answer: tries the oldest record instead, once, and goes back to the
+  // time if that is far behind. Returns whether to ask again.
+  bool try_oldest();
   // For a shard that the service no longer has. Returns whether records may have been lost with it.
   bool expire(Timestamp now);
 
@@ -59,10 +62,12 @@ class Cursor {
   int empty_pages_ = 0;
   bool caught_up_ = false;
   bool at_bound_ = false;
+  bool tried_oldest_ = false;
 
   // These last until the position next moves.
   bool from_oldest_ = false;
   bool refused_ = false;
+  bool on_trial_ = false;
   bool auditing_ = false;  // The position's own record was asked for, to see whether it is still there.
   bool audited_ = false;
 };

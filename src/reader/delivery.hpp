@@ -36,6 +36,7 @@ struct Delivery {
   std::shared_ptr<const void> storage;
   std::optional<std::chrono::milliseconds> lag;
   int attempt = 1;
+  std::shared_ptr<const void> decoding_charge;  // For payloads decoded after it left the engine.
 };
 
 // Orders two positions of one shard: the oldest record, then times, then sequence numbers, then its end.

@@ -36,7 +36,7 @@ class ReadEngine::Impl final : public ShardReader::Host {
 
   // While half of the budget is free any reply is admitted, so batches that are filling cannot block it.
   void on_fetched() override {
-    if (gathering.empty() || context.budget->used() <= context.budget->limit() / 2) return;
+    if (gathering.empty() || !context.budget->half_full()) return;
     for (const Tenure tenure : std::exchange(gathering, {})) {
       if (ShardReader* const shard = find(tenure); shard != nullptr && shard->gathering()) shard->hurry();
     }

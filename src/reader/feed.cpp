@@ -70,6 +70,7 @@ void Feed::demand(bool wanted) {
 void Feed::restart(const ShardProgress& from) {
   source_->reset();
   epoch_.advance();
+  unanswered_.cancel();
   cursor_.emplace(rules_, from);
   urgency_ = Urgency::at_once;
   checking_ = false;
@@ -79,7 +80,17 @@ void Feed::restart(const ShardProgress& from) {
 
 Position Feed::opening() {
   unproven_ = true;
-  return cursor_->opening(link_.service_time());
+  Position position = cursor_->opening(link_.service_time());
+  // kinesalite never answers a start at a time while it has no record that late.
+  if (position.kind == Position::Kind::at_time && !link_.info().dynamodb &&
+      !context_.options.fan_out.wanted()) {
+    unanswered_.after(1s, [this] {
+      if (!cursor_->try_oldest()) return;
+      source_->reset();
+      changed_();
+    });
+  }
+  return position;
 }
 
 Urgency Feed::urgency() const {
@@ -90,6 +101,7 @@ Urgency Feed::urgency() const {
 }
 
 void Feed::on_call_ended(Duration took) {
+  unanswered_.cancel();
   ++counters_.calls;
   counters_.call_time += duration_cast<microseconds>(took);
   last_call_time_ = took;
@@ -106,7 +118,11 @@ void Feed::on_page(Page page, Timestamp asked_at) {
   count(page, asked_at);
   if (step.reopen) source_->reset();
   if (step.gap) report_gap(before);
-  if (!fatal_) queue_.push(step.records, page, context_.loop.now());
+  if (!fatal_ && !step.records.empty()) {
+    auto claim = context_.budget->claim(page);
+    queue_.push({step.records, page.storage, std::move(claim), page.stored_bytes, page.memory_bytes,
+                 context_.loop.now()});
+  }
   children_ = std::move(page.children);
   changed_();
 }
@@ -145,8 +161,8 @@ void Feed::record(const Error& error) {
   if (recent_errors_.size() == errors_kept) recent_errors_.erase(recent_errors_.begin());
   recent_errors_.push_back(error);
   if (!failing_since_) failing_since_ = now;
-  // One failure is routine, and a refusal ends in a gap or a fatal error, which have their own reports.
-  const bool notable = !is_throttle(error) && !is_refusal(error) && error_backoff_.failures() > 0;
+  // A failure or two is routine, and a refusal ends in a gap or a fatal error, which have their own reports.
+  const bool notable = !is_throttle(error) && !is_refusal(error) && error_backoff_.failures() > 1;
   const bool loud = notable && warnings_.allow(now) && context_.warnings.allow(now);
   logger_.log(loud ? LogLevel::warning : LogLevel::debug, cat(error.what(), "; trying again"));
 }

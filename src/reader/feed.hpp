@@ -84,6 +84,7 @@ class Feed final : private PageReceiver {
 
   std::unique_ptr<PageSource> source_;
   Timer retry_{context_.loop};
+  Timer unanswered_{context_.loop};
   Epoch epoch_;
 };
 

@@ -72,15 +72,11 @@ bool Handout::decode(Batch& batch, std::stop_token stop) {
     }
     return false;
   }
-  struct Charged {
-    std::unique_ptr<Reservation> reservation;
-    std::shared_ptr<const void> storage;
-  };
-  auto charged = std::make_shared<Charged>(nullptr, std::move(decoded->storage));
-  with_engine([&](ReadEngine& engine) { charged->reservation = engine.charge(decoded->memory_bytes); });
+  with_engine(
+      [&](ReadEngine& engine) { batch.delivery_->decoding_charge = engine.charge(decoded->memory_bytes); });
   batch.keep_first(decoded->records.size());
   batch.records_ = decoded->records;
-  batch.decoded_ = std::move(charged);
+  batch.decoded_ = std::move(decoded->storage);
   return true;
 }
 

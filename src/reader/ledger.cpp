@@ -38,9 +38,15 @@ void Ledger::shorten(const Record& last, std::size_t records) {
   set_end(entries_.back(), last, start_of(entries_.size() - 1), records);
 }
 
+void Ledger::retain(std::uint64_t serial, std::shared_ptr<const void> claim) {
+  if (awaits(serial)) entries_[index_of(serial)].claims.push_back(std::move(claim));
+}
+
 void Ledger::acknowledge(std::uint64_t serial) {
   if (!awaits(serial)) return;
-  entries_[index_of(serial)].done = true;
+  Entry& entry = entries_[index_of(serial)];
+  entry.done = true;
+  entry.claims.clear();
   advance();
 }
 
@@ -71,6 +77,7 @@ std::size_t Ledger::rewind(std::uint64_t serial) {
   entry.end = {*entry.done_through, start_of(index).read_through};
   tally_.outstanding -= std::exchange(entry.records, records) - records;
   entry.done = true;
+  entry.claims.clear();
   drop_from(index + 1);
   advance();
   return records;

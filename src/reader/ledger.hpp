@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <optional>
+#include <vector>
 
 #include "reader/context.hpp"
 #include "weir/snapshot.hpp"
@@ -29,6 +31,8 @@ class Ledger {
   bool take_change() { return std::exchange(changed_, false); }
 
   void add(std::uint64_t serial, const Record& last, std::size_t records, Instant now);
+  // Keeps a claim on memory until the batch is settled.
+  void retain(std::uint64_t serial, std::shared_ptr<const void> claim);
   void acknowledge(std::uint64_t serial);
   // `records` is how many of the batch that covers, or 0 if it is not known.
   void acknowledge_through(std::uint64_t serial, const Position& position, std::size_t records);
@@ -53,6 +57,7 @@ class Ledger {
     std::size_t records_done = 0;
     std::size_t records_counted = 0;
     bool done = false;
+    std::vector<std::shared_ptr<const void>> claims;
   };
 
   std::size_t index_of(std::uint64_t serial) const;

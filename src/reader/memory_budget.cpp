@@ -23,6 +23,7 @@ class MemoryBudget::Share final : public Reservation {
 
  private:
   void hold(std::size_t bytes, std::unique_lock<std::mutex> lock) {
+    budget_->weight_ += budget_->weight_of(bytes) - budget_->weight_of(held_);
     budget_->used_ = budget_->used_ - std::exchange(held_, bytes) + bytes;
     budget_->admit_waiters(std::move(lock));
   }
@@ -32,9 +33,33 @@ class MemoryBudget::Share final : public Reservation {
   std::size_t held_;
 };
 
+struct MemoryBudget::Claim {
+  // Stands in for a page's storage, and takes back the relief just before the page's own share ends.
+  struct Holder {
+    ~Holder() { budget->add_weight(relief); }
+
+    std::shared_ptr<MemoryBudget> budget;
+    std::shared_ptr<const void> storage;
+    std::ptrdiff_t relief = 0;
+  };
+
+  ~Claim() {
+    if (const auto held = holder.lock()) held->budget->add_weight(-(held->relief = weight));
+  }
+
+  std::weak_ptr<Holder> holder;
+  std::ptrdiff_t weight = 0;
+};
+
+std::shared_ptr<const void> MemoryBudget::claim(Page& page) {
+  const auto holder = std::make_shared<Claim::Holder>(shared_from_this(), std::move(page.storage));
+  page.storage = holder;
+  return std::make_shared<Claim>(holder, weight_of(page.memory_bytes));
+}
+
 void MemoryBudget::reserve(std::size_t bytes, std::stop_token stop, Granted granted) {
   std::unique_lock lock{mutex_};
-  if (waiters_.empty() && fits(used_, expanded(bytes))) {
+  if (waiters_.empty() && fits(expanded(bytes))) {
     auto share = take(bytes);
     lock.unlock();
     return granted(std::move(share));
@@ -64,6 +89,11 @@ std::size_t MemoryBudget::used() const {
   return used_;
 }
 
+bool MemoryBudget::half_full() const {
+  const std::scoped_lock lock{mutex_};
+  return std::cmp_greater(weight_, limit_ / 2);
+}
+
 bool MemoryBudget::has_waiters() const {
   const std::scoped_lock lock{mutex_};
   return !waiters_.empty();
@@ -71,7 +101,7 @@ bool MemoryBudget::has_waiters() const {
 
 bool MemoryBudget::has_room(std::size_t promised, std::size_t bytes) {
   const std::scoped_lock lock{mutex_};
-  room_awaited_ = !waiters_.empty() || !fits(used_ + promised, bytes);
+  room_awaited_ = !waiters_.empty() || !fits(bytes, promised);
   return !room_awaited_;
 }
 
@@ -80,8 +110,18 @@ void MemoryBudget::set_on_room(std::function<void()> on_room) {
   on_room_ = std::move(on_room);
 }
 
-bool MemoryBudget::fits(std::size_t used, std::size_t bytes) const {
-  return used + bytes <= limit_ || used <= limit_ / 2;
+std::ptrdiff_t MemoryBudget::weight_of(std::size_t bytes) const {
+  return static_cast<std::ptrdiff_t>(std::min(bytes, limit_ / 2));
+}
+
+void MemoryBudget::add_weight(std::ptrdiff_t weight) {
+  std::unique_lock lock{mutex_};
+  weight_ += weight;
+  admit_waiters(std::move(lock));
+}
+
+bool MemoryBudget::fits(std::size_t bytes, std::size_t promised) const {
+  return std::cmp_less_equal(weight_ + weight_of(bytes) + static_cast<std::ptrdiff_t>(promised), limit_);
 }
 
 std::size_t MemoryBudget::expanded(std::size_t bytes) const {
@@ -90,6 +130,7 @@ std::size_t MemoryBudget::expanded(std::size_t bytes) const {
 
 std::unique_ptr<Reservation> MemoryBudget::take(std::size_t bytes) {
   used_ += expanded(bytes);
+  weight_ += weight_of(expanded(bytes));
   return std::make_unique<Share>(shared_from_this(), bytes, expanded(bytes));
 }
 
@@ -101,7 +142,7 @@ void MemoryBudget::withdraw(std::uint64_t id) {
 
 // Always unlocks before it returns, so that the caller's locals are destroyed without the lock.
 void MemoryBudget::admit_waiters(std::unique_lock<std::mutex> lock) {
-  while (!waiters_.empty() && fits(used_, expanded(waiters_.begin()->second->bytes))) {
+  while (!waiters_.empty() && fits(expanded(waiters_.begin()->second->bytes))) {
     auto waiter = std::move(waiters_.extract(waiters_.begin()).mapped());
     auto share = take(waiter->bytes);
     lock.unlock();

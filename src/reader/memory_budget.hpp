@@ -10,11 +10,13 @@
 
 #include "base/loop.hpp"
 #include "base/memory_gate.hpp"
+#include "weir/stream.hpp"
 
 namespace weir {
 
 // One reader's byte budget. Replies are admitted in the order that they asked, which goes round the shards.
-// Any reply is admitted while half of the budget is free, so none is too large. Any thread may call.
+// No reply weighs more than half of the budget, so none is too large, and one that is stuck blocks no other.
+// Any thread may call.
 class MemoryBudget final : public MemoryGate, public std::enable_shared_from_this<MemoryBudget> {
  public:
   explicit MemoryBudget(std::size_t limit) : limit_{limit} {}
@@ -22,8 +24,14 @@ class MemoryBudget final : public MemoryGate, public std::enable_shared_from_thi
   void reserve(std::size_t bytes, std::stop_token stop, Granted granted) override;
   std::unique_ptr<Reservation> charge(std::size_t bytes);
 
+  // Makes an admitted page weigh nothing once the result is destroyed, however long its storage lives.
+  // Otherwise an application that keeps an acknowledged batch while it waits for the next could wait for
+  // ever.
+  std::shared_ptr<const void> claim(Page& page);
+
   std::size_t limit() const { return limit_; }
   std::size_t used() const;
+  bool half_full() const;
   bool has_waiters() const;
 
   // Whether `bytes` would be admitted at once if `promised` were in use too. If not, `on_room` runs when
@@ -34,13 +42,16 @@ class MemoryBudget final : public MemoryGate, public std::enable_shared_from_thi
 
  private:
   class Share;
+  struct Claim;
   struct Waiter {
     std::size_t bytes = 0;
     Granted granted;
     std::optional<std::stop_callback<std::function<void()>>> withdrawal;
   };
 
-  bool fits(std::size_t used, std::size_t bytes) const;
+  std::ptrdiff_t weight_of(std::size_t bytes) const;
+  void add_weight(std::ptrdiff_t weight);
+  bool fits(std::size_t bytes, std::size_t promised = 0) const;
   std::size_t expanded(std::size_t bytes) const;
   std::unique_ptr<Reservation> take(std::size_t bytes);
   void withdraw(std::uint64_t id);
@@ -49,6 +60,7 @@ class MemoryBudget final : public MemoryGate, public std::enable_shared_from_thi
   const std::size_t limit_;
   mutable std::mutex mutex_;
   std::size_t used_ = 0;
+  std::ptrdiff_t weight_ = 0;  // What admission goes by.
   double expansion_ = 1;  // Aggregates of small records take more room unpacked than they did on the wire.
   std::map<std::uint64_t, std::unique_ptr<Waiter>> waiters_;
   std::uint64_t last_waiter_ = 0;

@@ -26,7 +26,7 @@ void require_backoff(const BackoffOptions& backoff, std::string_view name) {
 
 void validate(const ReadOptions& options) {
   require(!options.until || !options.until_now, "set either until or until_now, not both");
-  require(options.max_buffer_bytes > 0, "max_buffer_bytes must be above 0");
+  require(options.max_buffer_bytes > 1, "max_buffer_bytes must be above 1");
   require(options.batch.max_records > 0, "batch.max_records must be above 0");
   require(options.batch.max_bytes > 0, "batch.max_bytes must be above 0");
   require(options.poll.page_limit >= 1 && options.poll.page_limit <= 10'000,

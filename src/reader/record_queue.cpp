@@ -31,10 +31,7 @@ std::size_t count_fitting(const Run& run, std::size_t max_records, std::size_t m
 
 }  // namespace
 
-void RecordQueue::push(std::span<const Record> records, const Page& page, Instant now) {
-  if (!records.empty())
-    add(runs_.emplace_back(records, page.storage, page.stored_bytes, page.memory_bytes, now));
-}
+void RecordQueue::push(Run run) { add(runs_.emplace_back(std::move(run))); }
 
 std::vector<Run> RecordQueue::take(std::size_t max_records, std::size_t max_bytes) {
   std::vector<Run> taken;
@@ -85,15 +82,17 @@ Run RecordQueue::pop() {
 Run join(const std::vector<Run>& runs) {
   if (runs.size() == 1) return runs.front();
   struct Joined {
-    std::vector<Run> runs;
+    std::vector<std::shared_ptr<const void>> pages;
     std::vector<Record> records;
   };
-  auto joined = std::make_shared<Joined>(runs);
+  auto joined = std::make_shared<Joined>();
   std::size_t count = 0;
   for (const Run& run : runs) count += run.records.size();
   joined->records.reserve(count);
-  for (const Run& run : runs)
+  for (const Run& run : runs) {
+    joined->pages.push_back(run.storage);
     joined->records.insert(joined->records.end(), run.records.begin(), run.records.end());
+  }
   return {.records = joined->records, .storage = joined};
 }
 

@@ -17,12 +17,13 @@ class RecordQueue {
   struct Run {
     std::span<const Record> records;
     std::shared_ptr<const void> storage;
-    std::size_t bytes = 0;   // No less than the records' data.
-    std::size_t memory = 0;  // Of the whole page.
+    std::shared_ptr<const void> claim;  // While it lives, the storage counts against the budget.
+    std::size_t bytes = 0;              // No less than the records' data.
+    std::size_t memory = 0;             // Of the whole page.
     Instant fetched;
   };
 
-  void push(std::span<const Record> records, const Page& page, Instant now);
+  void push(Run run);
   // Takes at least one record.
   std::vector<Run> take(std::size_t max_records, std::size_t max_bytes);
   // Puts back all but the first `kept` records of what was last taken.

@@ -69,7 +69,7 @@ bool ShardReader::gathering() const {
 }
 
 bool ShardReader::wants_records() const {
-  if (halted() || parked_) return false;
+  if (halted() || parked_ || blocked_) return false;
   return queue_.empty() || gathering() || queue_.weight() < std::min(prefetch_bytes, context_.fair_share());
 }
 
@@ -134,7 +134,11 @@ void ShardReader::keep_first(std::uint64_t serial, std::size_t records) {
   spent ? settle(serial) : update();
 }
 
-void ShardReader::defer(std::uint64_t serial) { settle(serial); }
+void ShardReader::defer(std::uint64_t serial) {
+  if (!is_open(serial)) return;
+  for (const RecordQueue::Run& run : open_->runs) ledger_.retain(serial, run.claim);
+  settle(serial);
+}
 
 void ShardReader::reject(std::uint64_t serial) {
   if (!ledger_.awaits(serial)) return settle(serial);

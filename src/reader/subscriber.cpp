@@ -78,9 +78,8 @@ class Subscriber final : public PageSource, private SourceSetting {
   // `until` can show that a quiet shard is read up to it. If that is soon, waiting is quicker than
   // subscribing twice.
   Duration wait_for_bound() const {
-    const Duration left =
-        link.until() ? std::min<std::chrono::milliseconds>(*link.until() - link.service_time(), 1h) : 0s;
-    return left > 0s && left < 3s ? left : 0s;
+    const std::chrono::milliseconds left = link.until() ? *link.until() - link.service_time() : 0ms;
+    return left > 0s && left < 3s ? left : 0ms;
   }
 
   void wait_for_turn() {

@@ -1,1 +1,1 @@
-weir_test(reader weir::reader weir::kinesis weir::aws weir::codec weir_test_fakes)
+weir_test(reader weir::reader weir::kinesis weir::aws weir::codec weir::server weir_test_fakes)

@@ -122,6 +122,33 @@ TEST_P(Fetching, ReplyLargerThanTheBudgetStillArrives) {
   EXPECT_EQ(open().read(6).size(), 6U);
 }
 
+TEST_P(Fetching, OversizedBatchThatIsStuckBlocksNoOtherShard) {
+  service->create_stream("s", 2);
+  fill(1, 100'000, shard0);
+  options.reading.max_buffer_bytes = 1000;
+  auto& reader = open();
+  const Delivery stuck = reader.take();
+  fill(1, 100'000, shard1);
+  EXPECT_EQ(reader.read(1, 5s).size(), 1U);
+}
+
+TEST_P(Fetching, KeptBatchesHoldReadingBackOnlyUntilTheyAreAcknowledged) {
+  simulate({.max_page_records = 1});
+  service->create_stream("s");
+  fill(30, 10'000);
+  options.reading.max_buffer_bytes = 100'000;
+  options.reading.batch.max_records = 1;
+  auto& reader = open();
+  std::vector<Delivery> kept;
+  while (auto batch = reader.next(20s)) reader.engine().defer(kept.emplace_back(std::move(*batch)).ticket);
+  EXPECT_LE(kept.size(), 10U);
+
+  for (const Delivery& batch : kept) reader.engine().acknowledge(batch.ticket);
+  while (auto batch = reader.next(20s))
+    reader.engine().acknowledge(kept.emplace_back(std::move(*batch)).ticket);
+  EXPECT_EQ(kept.size(), 30U);
+}
+
 TEST_P(Fetching, QuietShardIsServedBesideADeepBacklog) {
   simulate({.max_page_records = 50});
   service->create_stream("s", 2);

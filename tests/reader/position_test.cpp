@@ -251,6 +251,19 @@ TEST_F(Simulated, ExpiredIteratorResumesAfterTheLastFetchedRecordAndKeepsTheBuff
   EXPECT_EQ(reader.warnings, Texts{});
 }
 
+TEST_F(Simulated, UnansweredStartAtATimeTriesTheOldestRecordButReplaysNoLongHistory) {
+  service->create_stream("s");
+  fill(2000, 10);
+  for (const Duration history : {5s, 3600s}) {
+    loop.run_for(history);
+    options.start = Position::at(put({"r1"})[0].arrival_time);
+    service->script({.kind = Fault::Kind::silence, .operation = "GetShardIterator"});
+    readers.clear();
+    EXPECT_EQ(open().read(1, 3s), Texts{"r1"});
+  }
+  EXPECT_LT(readers.back()->counters().bytes, 10'000U);
+}
+
 TEST_F(Simulated, TrimmedDynamoDbPositionIsAGap) {
   use_dynamodb();
   options.start = Position::after(put(numbered(1, 20))[4].sequence_number);
