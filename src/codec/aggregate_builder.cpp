@@ -22,22 +22,29 @@ std::size_t head_size(std::size_t number) {
 
 std::size_t field_size(std::size_t bytes) { return head_size(bytes) + bytes; }
 
-void append_head(std::string& out, std::uint8_t header, std::size_t number) {
-  out += static_cast<char>(header);
-  for (; number >= 0x80; number >>= 7) out += static_cast<char>(number | 0x80);
-  out += static_cast<char>(number);
+char* write_head(char* out, std::uint8_t header, std::size_t number) {
+  *out++ = static_cast<char>(header);
+  for (; number >= 0x80; number >>= 7) *out++ = static_cast<char>(number | 0x80);
+  *out++ = static_cast<char>(number);
+  return out;
 }
 
-void append_field(std::string& out, std::uint8_t header, std::string_view bytes) {
-  append_head(out, header, bytes.size());
-  out += bytes;
+char* write_field(char* out, std::uint8_t header, std::string_view bytes) {
+  return std::ranges::copy(bytes, write_head(out, header, bytes.size())).out;
+}
+
+// Lengthens the text without clearing the new bytes, and returns the first of them.
+char* extend(std::string& text, std::size_t bytes) {
+  const std::size_t start = text.size();
+  text.resize_and_overwrite(start + bytes, [&](char*, std::size_t) { return start + bytes; });
+  return text.data() + start;
 }
 
 }  // namespace
 
 Result<void> check_partition_key(std::string_view key) {
   if (key.empty()) return fail(ErrorCode::invalid_argument, "the partition key is empty");
-  if (!is_utf8(key)) return fail(ErrorCode::invalid_argument, "the partition key is not UTF-8");
+  if (!format::is_key_text(key)) return fail(ErrorCode::invalid_argument, "the partition key is not UTF-8");
   if (key.size() <= max_key_characters) return {};
   // AWS does not say how it counts characters. UTF-16 units are the stricter reading.
   std::size_t units = 0;
@@ -61,7 +68,7 @@ AggregateBuilder::Table::Place AggregateBuilder::Table::locate(std::string_view 
 
 void AggregateBuilder::Table::insert(std::uint8_t header, std::string_view text, const Place& place) {
   if (place.added_bytes == 0) return;
-  append_field(encoded_, header, text);
+  write_field(extend(encoded_, place.added_bytes), header, text);
   texts_.emplace_back(encoded_.size() - text.size(), text.size());
   slots_[place.slot] = place.index + 1;
   if (texts_.size() * 2 <= slots_.size()) return;
@@ -79,7 +86,8 @@ void AggregateBuilder::Table::clear() {
 
 bool AggregateBuilder::add(const PutEntry& record, std::size_t max_bytes) {
   const Table::Place key = keys_.locate(record.partition_key);
-  const std::string hash_key_text = record.explicit_hash_key ? record.explicit_hash_key->to_string() : "";
+  const std::string hash_key_text =
+      record.explicit_hash_key ? record.explicit_hash_key->to_string() : std::string{};
   const Table::Place hash_key = record.explicit_hash_key ? hash_keys_.locate(hash_key_text) : Table::Place{};
   const bool tagged = resends_strays_ && count_ == 0;
   const std::size_t member =
@@ -91,11 +99,11 @@ bool AggregateBuilder::add(const PutEntry& record, std::size_t max_bytes) {
 
   keys_.insert(format::partition_key_entry, record.partition_key, key);
   hash_keys_.insert(format::hash_key_entry, hash_key_text, hash_key);
-  append_head(members_, format::member, member);
-  append_head(members_, format::member_key_index, key.index);
-  if (record.explicit_hash_key) append_head(members_, format::member_hash_key_index, hash_key.index);
-  append_field(members_, format::member_data, record.data);
-  if (tagged) append_field(members_, format::member_tag, format::resend_tag);
+  char* out = write_head(extend(members_, field_size(member)), format::member, member);
+  out = write_head(out, format::member_key_index, key.index);
+  if (record.explicit_hash_key) out = write_head(out, format::member_hash_key_index, hash_key.index);
+  out = write_field(out, format::member_data, record.data);
+  if (tagged) write_field(out, format::member_tag, format::resend_tag);
   size_ = after;
   ++count_;
   return true;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/text.hpp"
 #include "codec/md5.hpp"
 
 // KPL's aggregated record: a magic number, a protobuf message, and the MD5 of that message.
@@ -26,6 +27,13 @@ inline constexpr std::string_view resend_tag = "\x0A\x04weir";
 inline constexpr std::string_view withdrawn_tag =
     "\x0A\x04"
     "copy";
+
+// Whether a key is UTF-8. Most are short and ASCII, which is quicker to see here than through a call.
+inline bool is_key_text(std::string_view key) {
+  unsigned any_bits = 0;
+  for (const char byte : key) any_bits |= static_cast<unsigned char>(byte);
+  return any_bits < 0x80 || is_utf8(key);
+}
 
 inline bool is_framed(std::string_view data) { return data.size() >= frame_bytes && data.starts_with(magic); }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "codec/aggregate_format.hpp"
 
 namespace weir {
@@ -66,11 +65,7 @@ class FieldReader {
 
 bool fits_a_record(std::string_view text) { return text.size() <= UINT16_MAX; }
 
-bool is_usable_key(std::string_view key) {
-  char any_bits = 0;
-  for (const char byte : key) any_bits = static_cast<char>(any_bits | byte);
-  return fits_a_record(key) && ((any_bits & 0x80) == 0 || is_utf8(key));
-}
+bool is_usable_key(std::string_view key) { return fits_a_record(key) && format::is_key_text(key); }
 
 }  // namespace
 

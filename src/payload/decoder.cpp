@@ -1,8 +1,10 @@
 #include "payload/decoder.hpp"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
+#include "base/text.hpp"
 #include "codec/compression.hpp"
 #include "codec/unpack.hpp"
 #include "payload/pointer.hpp"
@@ -83,7 +85,11 @@ Result<RecordFault> PayloadDecoder::append_decoded(std::string_view data, std::s
   if (fault != RecordFault::none || options_.buckets.empty()) return fault;
   const auto object = read_pointer(std::string_view{out}.substr(start));
   if (!object) return RecordFault::none;
-  if (!std::ranges::contains(options_.buckets, object->bucket)) return RecordFault::pointer_refused;
+  // A proxy or a look-alike of S3 may resolve "..", which would lead out of the bucket.
+  if (!std::ranges::contains(options_.buckets, object->bucket) ||
+      cat("/", object->key, "/").contains("/../")) {
+    return RecordFault::pointer_refused;
+  }
 
   const Result<std::string> body = fetch_(object->bucket, object->key, options_.max_payload_bytes, stop);
   if (body) {

@@ -7,7 +7,6 @@ const client = new Kinesis({
   ...JSON.parse(process.argv[3]),
   createStreamIfNeeded: false,
   initialPositionInStream: 'TRIM_HORIZON',
-  leaseAcquisitionInterval: 500,
   useEnhancedFanOut: false, // Its fan-out ignores the endpoint.
   logger: { error: console.error, warn: console.error },
 });

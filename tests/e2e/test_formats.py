@@ -120,6 +120,19 @@ def lifion_options(name, kinesalite, dynalite, moto, compression):
     return json.dumps(options)
 
 
+def create_lifion_table(dynalite, name):
+    """lifion would make it too, but then sleeps for 20 s."""
+    keys = {"consumerGroup": "HASH", "streamName": "RANGE"}
+    dynamodb = harness.boto("dynamodb", dynalite)
+    dynamodb.create_table(
+        TableName=name,
+        KeySchema=[{"AttributeName": key, "KeyType": kind} for key, kind in keys.items()],
+        AttributeDefinitions=[{"AttributeName": key, "AttributeType": "S"} for key in keys],
+        BillingMode="PAY_PER_REQUEST",
+    )
+    harness.eventually(lambda: dynamodb.describe_table(TableName=name)["Table"]["TableStatus"] == "ACTIVE")
+
+
 @pytest.mark.parametrize("compression", [None, "lz-utf8"])
 def test_weir_reads_what_lifion_writes(kinesalite, dynalite, moto, kinesis, name, compression):
     payloads = lifion_payloads()
@@ -139,6 +152,7 @@ def test_lifion_reads_what_weir_writes(kinesalite, dynalite, moto, kinesis, name
     weir(kinesalite, "produce", name, "--key", "k", *large, *flags, s3=moto, lines=map(compact, payloads))
     assert harness.boto("s3", moto).list_objects_v2(Bucket=name)["KeyCount"] >= 1
 
+    create_lifion_table(dynalite, name)
     options = lifion_options(name, kinesalite, dynalite, moto, flags[1] if len(flags) > 1 else None)
     with harness.started("node", HERE / "lifion_payloads.js", "read", options) as lifion:
         deadline = threading.Timer(100, lifion.kill)

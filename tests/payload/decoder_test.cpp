@@ -104,6 +104,12 @@ TEST_F(Decoder, FollowsNoPointerUnlessABucketIsNamed) {
   EXPECT_EQ(fetches, 0);
 }
 
+TEST_F(Decoder, RefusesAKeyThatClimbsOutOfItsBucket) {
+  const auto decoded = decode({.buckets = {"ours"}}, {pointer("ours", "../theirs/secret")});
+  EXPECT_EQ(decoded->records[0].fault(), RecordFault::pointer_refused);
+  EXPECT_EQ(fetches, 0);
+}
+
 TEST_F(Decoder, NeverSkipsARecordForAPassingS3Error) {
   objects["b/k"] = "large";
   s3_is_down = true;

@@ -1,1 +1,1 @@
-weir_test(producer weir::producer weir::payload weir::codec weir::kinesis weir_test_fakes)
+weir_test(producer weir::producer weir::payload weir::codec weir::kinesis weir::server weir_test_fakes)
