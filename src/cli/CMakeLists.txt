@@ -1,9 +1,8 @@
 find_package(CLI11 REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-weir_program(weir_command SOURCES ${sources} LIBRARIES weir::weir weir::base weir::codec weir::aws $<TARGET_NAME_IF_EXISTS:weir_server> weir::sink
-  weir::admin weir::multilang weir::metrics CLI11::CLI11)
-# Lets each command work as soon as its own library exists.
-target_link_options(weir_command PRIVATE LINKER:--unresolved-symbols=ignore-all)
+weir_program(weir_command SOURCES ${sources} LIBRARIES
+  weir::weir weir::base weir::codec weir::aws weir::server weir::sink weir::admin weir::multilang weir::metrics
+  CLI11::CLI11)
 set_target_properties(weir_command PROPERTIES OUTPUT_NAME weir)
 
 # It runs once, and would be the slowest file of the project to optimise.

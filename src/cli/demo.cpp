@@ -146,13 +146,16 @@ class Demo {
     }
   }
 
+  // Each worker knows its own shards at once, and those of the others only from its last scan.
   std::string owner_of(const std::string& shard_id, const std::vector<ShardOwner>& owners) const {
-    const auto owner = std::ranges::find(owners, shard_id, &ShardOwner::shard_id);
-    if (owner == owners.end()) return "(waiting)";
     for (const auto& [name, worker] : workers_) {
-      if (worker.consumer().worker_id() == owner->worker) return name;
+      if (std::ranges::contains(worker.consumer().statistics().reading.shards, shard_id,
+                                &ShardStatistics::shard_id))
+        return name;
     }
-    return owner->worker.empty() ? cat("(", to_string(owner->state), ")") : "(unowned)";
+    const auto row = std::ranges::find(owners, shard_id, &ShardOwner::shard_id);
+    if (row == owners.end()) return "(waiting)";
+    return row->state == ShardOwner::State::held ? "(moving)" : cat("(", to_string(row->state), ")");
   }
 
   std::string shard_table() const {

@@ -27,14 +27,17 @@ void declare(CLI::App& app, const Parameter& parameter) {
   option->option_text(parameter.choices.empty() ? parameter.value_name : join(parameter.choices, "|"));
 }
 
-void declare(CLI::App& app, const Command& command) {
+// A command that is not named on the line is left empty, which saves most of the time to start.
+void declare(CLI::App& app, const Command& command, std::span<const char* const> line) {
   app.allow_extras();  // They are refused later, with a suggestion.
   app.require_subcommand(0, 1);
   app.set_help_flag("-h,--help", "Show this help")->group("Options");
   if (!command.examples.empty()) app.footer(cat("Examples:\n  ", join(command.examples, "\n  ")));
   for (const Parameter& parameter : command.parameters) declare(app, parameter);
-  for (const Command& child : command.subcommands)
-    declare(*app.add_subcommand(child.name, child.summary)->group("Commands"), child);
+  for (const Command& child : command.subcommands) {
+    CLI::App& below = *app.add_subcommand(child.name, child.summary)->group("Commands");
+    if (std::ranges::contains(line, child.name)) declare(below, child, line);
+  }
 }
 
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates) {
@@ -91,7 +94,7 @@ void parse_command_line(const Command& root, int argc, const char* const* argv, 
   top.get_formatter()->enable_description_formatting(false);
   top.get_formatter()->label("SUBCOMMAND", "COMMAND");
   top.get_formatter()->label("POSITIONALS", "Arguments");
-  declare(top, root);
+  declare(top, root, {argv, argv + argc});
   top.set_version_flag("--version", cat(root.name, " " WEIR_VERSION "\n"), "Show the version")
       ->group("Options");
 

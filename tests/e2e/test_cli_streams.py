@@ -61,7 +61,7 @@ def test_produce_refuses_text_that_it_would_cut_wrongly(stream, content, cause):
 
 
 def test_produce_names_each_unsent_line_and_stores_the_others(stream, tmp_path):
-    good = ['{"user":{"id":"a"}}', '{"user":{"id":18446744073709551616}}']
+    good = ['{"user":{"id":"a"}}', '{"user":{"id":123456789012345678901234567890}}']
     lines = [
         good[0],
         '{"user":{}}',
@@ -78,7 +78,7 @@ def test_produce_names_each_unsent_line_and_stores_the_others(stream, tmp_path):
     assert "in.jsonl:5: not stored: no key field 'user.id': not JSON" in errors
     assert "in.jsonl: not stored: lines 2, 4-5, 7-26" in errors
     stored = {(record["partition_key"], record["data"]) for record in stream.records()}
-    assert stored == {("a", good[0]), ("18446744073709551616", good[1])}
+    assert stored == {("a", good[0]), ("123456789012345678901234567890", good[1])}
 
 
 def test_produce_skips_an_endless_line(stream):

@@ -1,5 +1,6 @@
 """Help, wrong usage, completion, the local server and the demo."""
 
+import functools
 import os
 import re
 import shlex
@@ -12,23 +13,25 @@ from cli_support import on_terminal, wait_for_line
 from harness import WEIR, weir
 
 
+@functools.cache
+def offered(*path):
+    return weir("completion", "words", "--", *path).stdout.split()
+
+
 def commands(*path):
-    children = [word for word in weir("completion", "words", "--", *path).stdout.split() if word[0] != "-"]
-    if path == ("completion",) or not children:
-        return [path]
+    children = [] if path == ("completion",) else [word for word in offered(*path) if word[0] != "-"]
     return [path] + [command for child in children for command in commands(*path, child)]
 
 
-def test_every_command_has_help_with_examples_that_parse():
+def test_every_command_has_help_with_examples_of_real_options():
     found = commands()
     assert {("stream", "merge"), ("group", "reset"), ("doctor",)} <= set(found)
     for path in found:
         examples = weir(*path, "--help").stdout.split("Examples:")[1]
         for example in re.findall(r"weir ([^|)\n]*)", examples):
-            words = shlex.split(example)
-            offered = weir("completion", "words", "--", *words[:2]).stdout.split()
-            offered += weir("completion", "words", "--", words[0]).stdout.split()
-            assert {word for word in words if word.startswith("--")} <= set(offered), example
+            words = tuple(shlex.split(example))
+            options = offered(*(words[:2] if words[:2] in found else words[:1]))
+            assert {word for word in words if word.startswith("--")} <= set(options), example
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+weir_test(sink weir::sink weir::weir weir::server)
