@@ -24,6 +24,8 @@ void Progress::see(const Batch& batch) {
   last_seen_ = std::max(last_seen_, position_of(batch.records().back()), before);
 }
 
+const Batch& Progress::begin_batch() { return batch_.emplace(*std::exchange(waiting_, std::nullopt)); }
+
 void Progress::mark_delivered() { delivered_ = position_of(batch_->records().back()); }
 
 void Progress::finish_batch() {
@@ -49,6 +51,7 @@ bool Progress::acknowledge(const Position& position) {
 void Progress::rewind() {
   deferred_.clear();
   batch_.reset();
+  waiting_.reset();
   delivered_ = checkpoint_;
 }
 

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <optional>
+#include <utility>
 
 #include "weir/batch.hpp"
 
@@ -21,8 +22,10 @@ class Progress {
 
   // A batch is seen, waits, is delivered to the processor, and is done when the call returns.
   void see(const Batch& batch);
-  void add(Batch batch) { batch_ = std::move(batch); }
-  const Batch* batch() const { return batch_ ? &*batch_ : nullptr; }
+  void add(Batch batch) { waiting_ = std::move(batch); }
+  bool has_waiting_batch() const { return waiting_.has_value(); }
+  const Batch& begin_batch();
+  bool in_batch() const { return batch_.has_value(); }
   void mark_delivered();
   void finish_batch();
 
@@ -42,6 +45,7 @@ class Progress {
   Position last_seen_;
   std::deque<Deferred> deferred_;
   std::optional<Batch> batch_;
+  std::optional<Batch> waiting_;  // A checkpoint at the end of `batch_` lets it come before the call returns.
 };
 
 }  // namespace weir::multilang

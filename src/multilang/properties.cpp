@@ -80,7 +80,10 @@ class Settings {
   std::string text(const std::string& key) {
     known_.push_back(key);
     unused_.erase(key);
-    return has(key) ? all_.at(key).value : "";
+    if (!has(key)) return {};
+    const std::string& value = all_.at(key).value;
+    if (value.starts_with('"') || value.starts_with('\'')) reject(key, "written without quotes");
+    return value;
   }
 
   std::optional<int> number(const std::string& key, int least, int most = std::numeric_limits<int>::max()) {

@@ -112,7 +112,7 @@ void Session::pump() {
 void Session::write_messages() {
   channel_->flush();
   // Only now may a checkpoint cover the batch: one sent between two calls can be read after the second began.
-  if (call_has_batch_ && !channel_->sending_records()) progress_.mark_delivered();
+  if (progress_.in_batch() && !channel_->sending_records()) progress_.mark_delivered();
 }
 
 bool Session::read_messages() {
@@ -180,7 +180,7 @@ void Session::handle_status(const std::string& action) {
   }
   const std::string_view done = std::exchange(call_, {});
   step_timer_.cancel();
-  if (std::exchange(call_has_batch_, false)) progress_.finish_batch();
+  if (progress_.in_batch()) progress_.finish_batch();
   if (done == initialize) accept_batches();
   if (done == shutdown_requested || done == shard_ended) let_go();
   if (done == lease_lost || done == shard_ended) {
@@ -210,9 +210,9 @@ void Session::next_call() {
     call(shard_ended);
   } else if (revoked_) {
     call(shutdown_requested);
-  } else if (const Batch* batch = progress_.batch()) {
-    call_has_batch_ = true;
-    call_with_records(batch->records(), batch->lag());
+  } else if (progress_.has_waiting_batch()) {
+    const Batch& batch = progress_.begin_batch();
+    call_with_records(batch.records(), batch.lag());
   } else if (empty_call_due_) {
     call_with_records({}, 0ms);
   } else if (options_.empty_batch_interval && !step_timer_.pending()) {
@@ -276,7 +276,7 @@ void Session::discard_processor() {
   processor_.advance();
   progress_.rewind();
   call_ = {};
-  call_has_batch_ = accepting_ = storing_ = false;
+  accepting_ = storing_ = false;
   step_timer_.cancel();
   broken_timer_.cancel();
 }

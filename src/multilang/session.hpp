@@ -92,7 +92,6 @@ class Session {
   std::optional<Channel> channel_;
   Epoch processor_;        // Drops the callbacks that were meant for an earlier one.
   std::string_view call_;  // The action whose status is awaited.
-  bool call_has_batch_ = false;
   bool accepting_ = false;
   bool storing_ = false;
   bool empty_call_due_ = false;

@@ -102,6 +102,7 @@ TEST(Properties, AMistakeIsRefusedWithItsLineAndTheFix) {
            {"initialPositionInStream=OLDEST", "one of LATEST, TRIM_HORIZON"},
            {"initialPositionInStreamExtended=1700000000000", "seconds since 1970"},
            {"maxRecords=10 # small", "a comment needs a line of its own"},
+           {"tableName=\"leases\"", "without quotes"},
            {"maxRecords=10001", "from 1 to 10000"},
            {"AwsCredentialsProvider=com.example.Own", "cannot run Java classes"},
            {"workerId=C:\\users", "four hexadecimal digits"},

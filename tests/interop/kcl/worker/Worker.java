@@ -1,7 +1,6 @@
 import java.net.URI;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
-import java.util.concurrent.TimeUnit;
 import software.amazon.awssdk.services.cloudwatch.CloudWatchAsyncClient;
 import software.amazon.awssdk.services.dynamodb.DynamoDbAsyncClient;
 import software.amazon.awssdk.services.kinesis.KinesisAsyncClient;
@@ -22,6 +21,7 @@ import software.amazon.kinesis.retrieval.polling.PollingConfig;
  * multiStream (ACCOUNT:NAME:EPOCH), fanOut, and stopAt (the data of the last record to process on its shard).
  */
 public class Worker implements ShardRecordProcessor {
+  private static boolean stopping;
   private boolean stopped;
 
   public static void main(String[] arguments) throws Exception {
@@ -57,7 +57,11 @@ public class Worker implements ShardRecordProcessor {
 
     new Thread(scheduler).start();
     System.in.readAllBytes();
-    scheduler.startGracefulShutdown().get(60, TimeUnit.SECONDS);
+    // KCL's graceful shutdown can hang once a shard has ended, so the worker stops between batches by itself.
+    synchronized (Worker.class) {
+      stopping = true;
+    }
+    scheduler.shutdown();
     System.exit(0);
   }
 
@@ -88,6 +92,13 @@ public class Worker implements ShardRecordProcessor {
   public void initialize(InitializationInput input) {}
 
   public void processRecords(ProcessRecordsInput input) {
+    synchronized (Worker.class) {
+      stopped |= stopping;
+      printAndCheckpoint(input);
+    }
+  }
+
+  private void printAndCheckpoint(ProcessRecordsInput input) {
     KinesisClientRecord last = null;
     for (KinesisClientRecord record : input.records()) {
       if (stopped) break;

@@ -1,0 +1,1 @@
+weir_test(admin weir::admin weir::weir weir::server weir::codec)
