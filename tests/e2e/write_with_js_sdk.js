@@ -1,5 +1,5 @@
 // Usage: node write_with_js_sdk.js URL STREAM SHARDS COUNT
-// Creates a stream and writes "0", "1", ... with AWS's SDK, every other run of 100 packed by aws-kinesis-agg.
+// Creates a stream and writes "0", "1", ... with AWS's SDK, three runs of 100 in four packed by aws-kinesis-agg.
 // Prints, for each shard, the numbers in the order of the sequence numbers that the server gave them.
 const kinesis = require('@aws-sdk/client-kinesis');
 const { NodeHttpHandler } = require('@smithy/node-http-handler');
@@ -12,7 +12,7 @@ function* entries() {
   for (let first = 0; first < count; first += 100) {
     const numbers = Array.from({ length: Math.min(100, count - first) }, (_, i) => first + i);
     const records = numbers.map((n) => ({ partitionKey: `key-${n % 997}`, data: Buffer.from(String(n)) }));
-    if (first % 200 === 0) {
+    if (first % 400 !== 0) {
       const aggregator = new RecordAggregator();
       records.forEach((record) => aggregator.addUserRecord(record));
       yield { numbers, ...aggregator.build() };
