@@ -24,8 +24,8 @@ void Acquirer::balance(const View& view, bool kcl3, Duration patience) {
   for (const RowView& entry : view) {
     if (entry.live) fleet.others.insert(entry.row->holder());
   }
-  const bool kcl_is_live = !std::ranges::all_of(fleet.others, is_weir_worker);
-  if (kcl_is_live) patience += context_.options.kcl_failover * kcl_patience_in_failovers;
+  fleet.beside_kcl = !std::ranges::all_of(fleet.others, is_weir_worker);
+  if (fleet.beside_kcl) patience += context_.options.kcl_failover * kcl_patience_in_failovers;
   std::vector<const RowView*> readable;
   for (const RowView& entry : view) {
     if (entry.state != RowState::readable) continue;
@@ -42,9 +42,9 @@ void Acquirer::balance(const View& view, bool kcl3, Duration patience) {
   for (const std::size_t index : plan.ask) {
     // KCL 2 knows nothing of handovers, and would leave one half done.
     const RowView& entry = *readable[index];
-    kcl_is_live && !kcl3 ? take(*entry.stream, *entry.row) : ask(*entry.row);
+    fleet.beside_kcl && !kcl3 ? take(*entry.stream, *entry.row) : ask(*entry.row);
   }
-  if (kcl_is_live && kcl3) shed(plan.surplus);
+  if (fleet.beside_kcl && kcl3) shed(plan.surplus);
 }
 
 void Acquirer::close() {

@@ -65,7 +65,9 @@ Plan balance(const Fleet& fleet, std::uint64_t random) {
   const std::size_t neglected = plan.free.size() - fresh.size();
   plan.take = std::min(
       {std::max(shortfall(mine, share), neglected), shortfall(mine, fleet.max_shards), plan.free.size()});
-  plan.ask = choose_asks(peers, mine + plan.take, share);
+  // When some workers are capped, the rest are all above the even share, and level off a shard at a time.
+  const bool levels = mine >= even && plan.free.empty() && !fleet.beside_kcl;
+  plan.ask = choose_asks(peers, mine + plan.take, levels ? std::min(mine + 1, fleet.max_shards) : share);
 
   const bool peer_is_short =
       std::ranges::any_of(peers, [&](const auto& peer) { return peer.second.count + 2 <= mine; });

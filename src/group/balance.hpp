@@ -18,6 +18,7 @@ struct Slot {
 struct Fleet {
   std::string_view self;
   std::size_t max_shards = SIZE_MAX;
+  bool beside_kcl = false;  // Its workers steal back whatever is above the even share.
   std::vector<Slot> slots;
   std::set<std::string_view> others;  // Live workers, who need not own a slot.
 };

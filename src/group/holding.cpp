@@ -170,8 +170,9 @@ void Holding::leave() {
 }
 
 void Holding::store(std::optional<PreparedCheckpoint> prepared, Callback<void> done) {
+  // Past a missed deadline, acknowledgements no longer count.
+  if (phase_ != Phase::holding && (prepared || !settled_)) return done(std::unexpected{loss()});
   if (!prepared && !has_unstored_progress()) return done({});
-  if (prepared && phase_ != Phase::holding) return done(std::unexpected{loss()});
   if (prepared && compare_positions(prepared->position, progress_.position) < 0) {
     return done(fail(ErrorCode::invalid_argument,
                      "a prepared checkpoint cannot lie before what is acknowledged",

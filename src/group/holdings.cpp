@@ -23,6 +23,7 @@ Holding& Holdings::add(const GroupStream& stream, Lease row, Instant confirmed) 
   Holding& holding = *slot;
   by_tenure_.emplace(holding.tenure(), &holding);
   if (!timer_.pending()) timer_.after(tick_interval(), [this] { tick(); });
+  voucher_ = holding.tenure();
   holding.begin();
   return holding;
 }
@@ -96,6 +97,7 @@ void Holdings::store(Tenure tenure, std::optional<PreparedCheckpoint> prepared, 
 
 void Holdings::on_confirmed(Holding& holding) {
   if (holding.confirmed() >= last_spread_ + tick_interval()) spread_validity();
+  if (holding.staying()) voucher_ = holding.tenure();
   if (holding.staying() && std::exchange(departures_wait_, false)) {
     for (Holding* other : all()) other->advance();
   }
@@ -104,15 +106,22 @@ void Holdings::on_confirmed(Holding& holding) {
 
 // An observer may never see the last writes to a row that is then given up, so those stop counting.
 bool Holdings::may_leave() {
-  const Instant recent = context_.now() - Duration{context_.options.period} / 2;
-  bool any_staying = false;
+  const Holding* voucher = find(voucher_);
+  if (voucher_ != 0 && (voucher == nullptr || !voucher->staying())) voucher = choose_voucher();
+  if (voucher == nullptr || context_.now() - voucher->confirmed() <= Duration{context_.options.period} / 2)
+    return true;
+  if (!std::exchange(departures_wait_, true)) beat();
+  return false;
+}
+
+const Holding* Holdings::choose_voucher() {
+  const Holding* latest = nullptr;
   for (const auto& [key, holding] : by_key_) {
-    if (!holding->staying()) continue;
-    if (holding->confirmed() >= recent) return true;
-    any_staying = true;
+    if (holding->staying() && (latest == nullptr || holding->confirmed() > latest->confirmed()))
+      latest = holding.get();
   }
-  if (any_staying && !std::exchange(departures_wait_, true)) beat();
-  return !any_staying;
+  voucher_ = latest != nullptr ? latest->tenure() : 0;
+  return latest;
 }
 
 void Holdings::on_over(Holding& holding) {

@@ -50,6 +50,7 @@ class Holdings final : private Holding::Host {
   void on_over(Holding& holding) override;
 
   std::vector<Holding*> all() const;
+  const Holding* choose_voucher();
   Duration tick_interval() const;
   void tick();
   void beat();
@@ -64,6 +65,7 @@ class Holdings final : private Holding::Host {
 
   Instant last_beat_;
   Instant last_spread_;
+  Tenure voucher_ = 0;  // The lease last written while it was staying. 0 if none stays.
   bool departures_wait_ = false;
   Timer timer_;
 };

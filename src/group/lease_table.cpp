@@ -95,10 +95,13 @@ void LeaseTable::start_waiting_calls() {
 }
 
 void LeaseTable::note_outcome(Lane lane, const Error* error) {
+  // A worker with no leases may never write again, so its last failure must not stand for ever.
+  if (row_trouble_ && row_calls_ == 0 && loop_->now() - row_trouble_->last > 2 * row_limit_)
+    row_trouble_.reset();
   std::optional<Trouble>& trouble = lane == Lane::table ? scan_trouble_ : row_trouble_;
   if (error == nullptr || error->code() == ErrorCode::condition_failed) return trouble.reset();
   ++counters_.store_errors;
-  trouble = Trouble{*error, trouble ? trouble->since : loop_->now()};
+  trouble = Trouble{*error, trouble ? trouble->since : loop_->now(), loop_->now()};
   loop_->post([this, alive = alive_.token(), news = *trouble] {
     if (!alive.stop_requested()) on_trouble_(news);
   });

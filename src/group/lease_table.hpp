@@ -20,6 +20,7 @@ class LeaseTable {
   struct Trouble {
     Error latest;
     Instant since;
+    Instant last;
   };
 
   // `on_trouble` hears of each failure other than a condition, in a task of its own.

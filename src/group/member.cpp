@@ -1,6 +1,7 @@
 #include "group/member.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.hpp"
 
@@ -15,9 +16,10 @@ std::span<const Lease> rows_of(const LeaseScan& scan, const StreamKeys& keys) {
 
 // A running worker outlasts what an operator can mend under it. One that is starting says so soon.
 bool is_hopeless(const LeaseTable::Trouble& trouble, Instant now, bool started) {
+  using enum ErrorCode;
   const ErrorCode code = trouble.latest.code();
-  if (started) return !trouble.latest.retryable() && code != ErrorCode::io && code != ErrorCode::credentials;
-  return !trouble.latest.retryable() || now - trouble.since >= (code == ErrorCode::network ? 3s : 60s);
+  if (trouble.latest.retryable()) return !started && now - trouble.since >= (code == network ? 3s : 60s);
+  return !started || !std::ranges::contains(std::array{io, credentials, access_denied, configuration}, code);
 }
 
 }  // namespace
@@ -110,19 +112,24 @@ void Member::notice_kcl() {
     context_.log.info("KCL has used this table, so every lease is renewed at its pace");
 }
 
+// The holder with the least id cleans up, or anyone if there is none.
+bool Member::cleans(std::span<const Lease> rows) const {
+  std::string_view least;
+  for (const Lease& row : rows) {
+    if (!is_weir_worker(row.holder()) || !liveness_.has_live_holder(row)) continue;
+    if (least.empty() || row.holder() < least) least = row.holder();
+  }
+  return least.empty() || least == context_.worker;
+}
+
 void Member::review_streams() {
-  // The worker with the least id cleans up. One that holds nothing leaves it to those that the rest can see.
-  const bool cleans = std::ranges::none_of(scan_.leases, [this](const Lease& row) {
-    return is_weir_worker(row.holder()) && liveness_.has_live_holder(row) &&
-           (row.holder() < context_.worker || holdings_.size() == 0);
-  });
   view_.clear();
   bool complete = true;
   bool read_through = true;
   for (Upkeep& upkeep : streams_) {
     const GroupStream& stream = upkeep.stream();
     const auto rows = rows_of(scan_, stream.keys);
-    const Survey found = upkeep.review(rows, liveness_, cleans);
+    const Survey found = upkeep.review(rows, liveness_, cleans(rows));
     const auto until = engine_.until(stream.name);
     if (found.wants_scan) scanner_.scan_soon();
     complete = complete && found.missing.empty() && !found.wants_scan;
@@ -248,8 +255,8 @@ Health Member::health() const {
   if (failure_) health.problems.push_back({source, {}, {}, failure_->what()});
   if (shutdown_) return health;
   if (is_cut_off()) {
-    health.problems.push_back(
-        {source, {}, {}, cat("the lease store is failing: ", table_.trouble()->latest.what())});
+    const char* cause = table_.trouble() ? table_.trouble()->latest.what() : "a scan has had no reply";
+    health.problems.push_back({source, {}, {}, cat("the lease store is failing: ", cause)});
   }
   for (const Upkeep& upkeep : streams_) upkeep.report(health);
   holdings_.report(options_.reading.stall_after, health);
@@ -264,7 +271,8 @@ Health Member::health() const {
 bool Member::ready() const { return started_ && !shutdown_ && !is_cut_off() && !holdings_.any_lapsed(); }
 
 bool Member::is_cut_off() const {
-  return table_.trouble() && context_.now() - table_.trouble()->since >= options_.leases.period;
+  const Duration failing = table_.trouble() ? context_.now() - table_.trouble()->since : 0s;
+  return std::max(failing, scanner_.overdue_by()) >= options_.leases.period;
 }
 
 }  // namespace weir::group

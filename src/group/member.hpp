@@ -66,6 +66,7 @@ class Member final : private ReadListener {
   void on_scan(LeaseScan scan, Instant started);
   Result<void> match_rows(const LeaseScan& scan);
   void notice_kcl();
+  bool cleans(std::span<const Lease> rows) const;
   void review_streams();
   void report_unowned();
   void on_writes_idle();

@@ -34,6 +34,8 @@ void Scanner::scan_soon() {
   scan_by(std::max(context_.now(), last_end_ + interval() / early_scans_per_interval));
 }
 
+Duration Scanner::overdue_by() const { return context_.now() - unanswered_since_.value_or(context_.now()); }
+
 void Scanner::stop() {
   stopped_ = true;
   timer_.cancel();
@@ -42,6 +44,7 @@ void Scanner::stop() {
 
 void Scanner::scan() {
   busy_ = true;
+  if (!unanswered_since_) unanswered_since_ = context_.now();
   due_ = Instant::max();
   // A hung scan must not hold up a failover, and a slow one must get the time that it needs.
   const Duration limit =
@@ -61,6 +64,7 @@ void Scanner::on_scanned(Result<LeaseScan> scan, Instant started) {
                    backoff_.next(context_.loop->random()));
 
   backoff_.reset();
+  unanswered_since_.reset();
   billed_bytes_ = scan->billed_bytes;
   std::ranges::sort(scan->leases, {}, scan_order);
   handler_(std::move(*scan), started);

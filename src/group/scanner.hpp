@@ -24,6 +24,8 @@ class Scanner {
   // How many workers share the budget.
   void set_workers(std::size_t workers) { workers_ = workers; }
   Duration interval() const;
+  // How long a scan has been due with none succeeding.
+  Duration overdue_by() const;
   void stop();
 
  private:
@@ -36,6 +38,7 @@ class Scanner {
   std::size_t workers_ = 1;
   Instant due_ = Instant::max();
   Instant last_end_;
+  std::optional<Instant> unanswered_since_;
   Duration last_took_{};
   bool busy_ = false;
   bool stopped_ = false;

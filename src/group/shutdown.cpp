@@ -25,9 +25,8 @@ void Shutdown::finish_within(Duration timeout) {
 }
 
 void Shutdown::on_scan(const std::vector<Lease>& rows, Instant started) {
-  const bool named = acquirer_.withdraw(rows);
-  if (!named && holdings_.size() == 0 && !acquirer_.busy() && started >= last_write_)
-    finish_by(context_.now());
+  if (started < last_write_) return;
+  if (!acquirer_.withdraw(rows) && holdings_.size() == 0 && !acquirer_.busy()) finish_by(context_.now());
 }
 
 void Shutdown::on_over(const Holding& holding) {

@@ -6,6 +6,31 @@
 #include "base/text.hpp"
 
 namespace weir::group {
+namespace {
+
+// KCL's rows do not name their stream, but they can contradict it.
+std::optional<std::string> sign_of_another_stream(std::span<const Lease> rows,
+                                                  std::span<const Shard> listing) {
+  std::map<std::string_view, const Shard*> shards;
+  for (const Shard& shard : listing) shards.emplace(shard.id, &shard);
+  std::size_t checkpoints = 0;
+  std::size_t too_early = 0;
+  for (const Lease& row : rows) {
+    const auto found = shards.find(shard_id_of(row));
+    if (found == shards.end() || !found->second->range) continue;
+    const Shard& shard = *found->second;
+    if (row.range && row.range != shard.range)
+      return cat("row ", row.key, " covers other hash keys than its shard");
+    if (!is_decimal(row.checkpoint)) continue;
+    ++checkpoints;
+    if (row.stream_identity.empty() && compare_sequence_numbers(row.checkpoint, shard.starting_sequence) < 0)
+      ++too_early;
+  }
+  if (checkpoints > 0 && too_early == checkpoints) return "every checkpoint is older than its shard";
+  return std::nullopt;
+}
+
+}  // namespace
 
 Startup::Startup(Context& context, std::string group, std::vector<std::string> streams, Position start,
                  Callback<std::vector<OpenedStream>> done)
@@ -61,15 +86,11 @@ void Startup::finish(Result<std::vector<OpenedStream>> result) {
 
 Result<void> check_first_rows(const GroupStream& stream, std::span<const Lease> rows,
                               std::span<const Shard> listing, bool start_was_given, const Logger& log) {
-  std::map<std::string_view, const Shard*> shards;
-  for (const Shard& shard : listing) shards.emplace(shard.id, &shard);
+  if (const auto sign = sign_of_another_stream(rows, listing)) {
+    return fail(ErrorCode::conflict, cat(*sign, ", so the table belongs to another stream than ", stream.name,
+                                         ", or to an earlier one; use another group name"));
+  }
   for (const Lease& row : rows) {
-    const auto shard = shards.find(shard_id_of(row));
-    if (shard != shards.end() && row.range && shard->second->range && row.range != shard->second->range) {
-      return fail(ErrorCode::conflict,
-                  cat("row ", row.key, " covers other hash keys than that shard of ", stream.name,
-                      ", so the table belongs to another stream; use another group name"));
-    }
     if (!position_of(row) && !start_was_given) {
       return fail(
           ErrorCode::configuration,

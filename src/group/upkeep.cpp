@@ -100,8 +100,7 @@ void Upkeep::on_listed(const Result<std::vector<Shard>>& shards) {
   if (shards) {
     listing_ = Lineage{*shards};
     if (was_wanted) hooks_.scan_soon();
-  } else if (shards.error().code() == ErrorCode::not_found ||
-             shards.error().code() == ErrorCode::access_denied) {
+  } else if (shards.error().code() == ErrorCode::not_found) {
     hooks_.fail(shards.error());
   } else {
     log_.warning(cat("cannot list the shards: ", shards.error().what()));
