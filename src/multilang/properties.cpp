@@ -4,6 +4,7 @@
 #include <limits>
 #include <map>
 #include <ranges>
+#include <utility>
 
 #include "base/suggest.hpp"
 #include "base/text.hpp"
@@ -158,7 +159,6 @@ void read_role(Settings& settings, const std::string& key, std::span<const std::
 void read_credentials(Settings& settings, const std::string& key, ServiceOptions& service,
                       ClientOptions& client) {
   if (settings.text(key).empty()) return;
-  service.role_arn.clear();
   for (const std::string& provider : split(settings.text(key), ',')) {
     const auto words = split(provider, '|');
     if (words.empty()) continue;
@@ -182,8 +182,9 @@ ClientOptions read_client(Settings& settings) {
   client.kinesis.endpoint = settings.text("kinesisEndpoint");
   client.dynamodb.endpoint = settings.text("dynamoDBEndpoint");
   read_credentials(settings, "AwsCredentialsProvider", client.kinesis, client);
-  client.dynamodb.role_arn = client.kinesis.role_arn;
-  read_credentials(settings, "AwsCredentialsProviderDynamoDB", client.dynamodb, client);
+  const std::string dynamodb_key = "AwsCredentialsProviderDynamoDB";
+  read_credentials(settings, dynamodb_key, client.dynamodb, client);
+  if (!settings.has(dynamodb_key)) client.role_arn = std::exchange(client.kinesis.role_arn, {});
   return client;
 }
 

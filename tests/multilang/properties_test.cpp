@@ -64,7 +64,8 @@ TEST(Properties, KeysReachTheirOptions) {
   EXPECT_EQ(client.kinesis.endpoint, "http://127.0.0.1:1");
   EXPECT_EQ(client.kinesis.role_arn, "arn:role");
   EXPECT_EQ(client.role_external_id, "x");
-  EXPECT_EQ(client.dynamodb.role_arn, "");
+  EXPECT_EQ(client.role_arn + client.dynamodb.role_arn, "");
+  EXPECT_EQ(read_with("AwsCredentialsProvider=KclStsAssumeRoleCredentialsProvider|r|s").client.role_arn, "r");
   EXPECT_EQ(host.consumer.streams, Words{"payments"});
   EXPECT_EQ(host.consumer.worker_name, "w1");
   EXPECT_EQ(host.consumer.start, Position::at(Timestamp{1'700'000'000s}));
