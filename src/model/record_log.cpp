@@ -1,8 +1,22 @@
 #include "model/record_log.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 namespace weir::model {
+namespace {
+
+// One call for all of a block's pages costs far less than a fault for each. It is only a hint.
+void touch_pages([[maybe_unused]] char* bytes, [[maybe_unused]] std::size_t size) {
+#ifdef MADV_POPULATE_WRITE
+  constexpr std::size_t page = 4096;
+  const std::size_t offset = reinterpret_cast<std::uintptr_t>(bytes) % page;
+  madvise(bytes - offset, size + offset, MADV_POPULATE_WRITE);
+#endif
+}
+
+}  // namespace
 
 // Blocks double in size, so that a quiet shard holds little and a busy one seldom allocates.
 char* RecordLog::make_room(std::size_t size) {
@@ -11,6 +25,8 @@ char* RecordLog::make_room(std::size_t size) {
     const std::size_t usual = blocks_.empty() ? smallest : std::min(2 * blocks_.back().capacity, largest);
     const std::size_t capacity = size > largest / 8 ? size : std::max(size, usual);
     blocks_.push_back({std::make_unique_for_overwrite<char[]>(capacity), capacity});
+    constexpr std::size_t blocks_of_a_busy_shard = 14;
+    if (blocks_.size() > blocks_of_a_busy_shard) touch_pages(blocks_.back().bytes.get(), capacity);
   }
   Block& block = blocks_.back();
   ++block.records;

@@ -40,6 +40,10 @@ class ServiceExchange final : public Exchange {
     if (reply_.delay > 0ms) timer_.after(reply_.delay, wake_);
   }
 
+  ServiceExchange(const ServiceExchange&) = delete;
+  ServiceExchange& operator=(const ServiceExchange&) = delete;
+  ~ServiceExchange() override { gateway_.recycle(std::move(reply_.body)); }
+
   Start start() override {
     using enum Fault::Kind;
     if (timer_.pending() || (meets(silence) && !reply_.subscription)) return Start::wait;
@@ -62,9 +66,7 @@ class ServiceExchange final : public Exchange {
   Chunk read() override {
     if (!reply_.subscription)
       return meets(Fault::Kind::cut) ? first_half() : Chunk{reply_.body, Chunk::Then::end};
-    // An idle subscription must not keep the buffer of a large event.
-    if (reply_.body.capacity() > 16 << 10) std::string{}.swap(reply_.body);
-    reply_.body.clear();
+    gateway_.recycle(std::exchange(reply_.body, {}));
     if (!std::exchange(opened_, true)) {
       reply_.subscription->on_change(wake_);
       append_initial_frame(reply_.body, reply_.encoding);
@@ -96,6 +98,7 @@ class ServiceExchange final : public Exchange {
     }
     if (!step->event) return {{}, Chunk::Then::end};
 
+    reply_.body = gateway_.take_buffer();
     append_event_frame(reply_.body, *step->event, reply_.encoding);
     if (is_due(Fault::Kind::cut)) return first_half();
     ++events_;

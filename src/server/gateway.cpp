@@ -70,6 +70,11 @@ Gateway::Gateway(Loop& loop, const LocalKinesisOptions& options)
 
 Timestamp Gateway::now() const { return wall_clock() + clock_offset_; }
 
+void Gateway::recycle(std::string buffer) {
+  buffer.clear();
+  if (buffer.capacity() > spare_buffer_.capacity()) spare_buffer_ = std::move(buffer);
+}
+
 void Gateway::sweep() {
   service.sweep(now());
   sweeper_.after(5s, [this] { sweep(); });
@@ -144,6 +149,7 @@ void Gateway::run(const Operation& operation, const Request& request, CallCounts
   if (call.meets(hang_up) || (call.meets(silence) && !subscribing)) return;
 
   value_or_throw(service.admit(operation.name, target.stream, call.now));
+  if (operation.name == "GetRecords") call.reply = take_buffer();
   operation.run(call);
   reply.body = std::move(call.reply);
   reply.subscription = std::move(call.subscription);

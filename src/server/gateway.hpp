@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "base/loop.hpp"
 #include "model/script.hpp"
@@ -42,6 +43,10 @@ class Gateway final : public Handler {
   // Throws if the fault could never happen.
   void script(const Fault& fault);
 
+  // The largest finished reply lends its memory to the next page or event, which spares the page faults.
+  std::string take_buffer() { return std::exchange(spare_buffer_, {}); }
+  void recycle(std::string buffer);
+
   model::Service service;
   model::FaultScript faults;
   model::CallCounter counter;
@@ -54,6 +59,7 @@ class Gateway final : public Handler {
   Loop& loop_;
   Timer sweeper_;
   RequestReader reader_;
+  std::string spare_buffer_;
   std::chrono::milliseconds clock_offset_{0};
 };
 

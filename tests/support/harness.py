@@ -1,9 +1,11 @@
 """Starts weir, third-party servers and outside clients for the end-to-end tests and the benchmarks."""
 
+import json
 import os
 import subprocess
 import sys
 import time
+import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -90,6 +92,13 @@ def third_party(name: str, **environment: str) -> Iterator[Server]:
 def weir_serve(*arguments: Word) -> Iterator[Server]:
     with server(WEIR, "serve", "--port", 0, *arguments, stderr=subprocess.DEVNULL) as running:
         yield running
+
+
+def control(url: str, path: str, **members: Any) -> Any:
+    """Calls the control endpoint of `weir serve`: a POST of the members, or a GET if there are none."""
+    body = json.dumps(members).encode() if members else None
+    with urllib.request.urlopen(f"{url}/_weir/{path}", body) as reply:
+        return json.load(reply)
 
 
 def make_certificate(directory: Path) -> tuple[Path, Path]:

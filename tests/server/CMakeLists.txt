@@ -1,0 +1,1 @@
+weir_test(server weir::server weir::model weir::kinesis)
