@@ -23,7 +23,7 @@ AWS_PROFILE = os.environ.get("WEIR_CONTRACT_AWS_PROFILE")
 KINESIS_LOCAL_DIFFERS = {
     "test_two_shards_meet_at_half_the_hash_space": "its boundary is one too low: the halves are unequal",
     "test_put_of_501_records_is_refused": "it takes them; the model's maximum for Records is 500",
-    "test_malformed_iterator_is_a_client_error": "it answers 500; GetRecords documents InvalidArgumentException",
+    "test_malformed_iterator_is_a_client_error": "it answers 500, not InvalidArgumentException",
     "test_sequence_number_of_another_shard_is_refused": (
         "it says ResourceNotFoundException, though the shard exists and only an argument is wrong"
     ),
