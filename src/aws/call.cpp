@@ -199,7 +199,9 @@ bool Call::mend(const Error& error) {
 void Call::on_failure(const Error& error) {
   may_have_applied_ |= error.context().may_have_applied;
   const auto delay = request_.retry && !aborted_ ? retry_delay(error) : std::nullopt;
-  if (!delay || lane_.loop_.now() + *delay >= deadline_) return fail_with(error);
+  // An attempt with no time to finish would turn a clear refusal into an unknown outcome.
+  const Duration needed = std::min<Duration>(1s, lane_.settings_.options.call_timeout / 4);
+  if (!delay || lane_.loop_.now() + *delay + needed >= deadline_) return fail_with(error);
   timer_.after(*delay, [this] { attempt(); });
 }
 

@@ -13,7 +13,7 @@ constexpr Duration expiry_margin = 10s;
 constexpr Duration retry_while_valid = 5s;
 constexpr Duration retry_without_keys = 500ms;
 // Keys that look expired on arrival are tried anyway, since the local clock may be what is wrong.
-constexpr Duration doubtful_lifetime = 1min;
+constexpr Duration doubtful_lifetime = 20s;
 
 }  // namespace
 

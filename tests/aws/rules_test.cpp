@@ -1,9 +1,8 @@
-#include <random>
-
 #include "aws/encoding.hpp"
 #include "aws/endpoints.hpp"
 #include "aws/errors.hpp"
 #include "aws/mock.hpp"
+#include "base/random.hpp"
 
 // The decisions that need no network. No test here makes a call.
 namespace weir::aws {
@@ -232,12 +231,12 @@ TEST(Signer, AgreesWithTheSdk) {
 TEST(ServiceClock, AlwaysHoldsTheTruthAndNarrows) {
   const Timestamp base = parse_iso8601("2027-01-02T10:00:00Z").value();
   const auto steady = [](std::chrono::milliseconds elapsed) { return Instant{} + 5h + elapsed; };
-  std::mt19937 random{1};
+  std::uint64_t seed = 1;
   ServiceClock clock;
   TimeBounds bounds;
-  for (auto now = 0ms; now < 55s; now += std::chrono::milliseconds{random() % 700}) {
+  for (auto now = 0ms; now < 55s; now += std::chrono::milliseconds{next_random(seed) % 700}) {
     const auto second = now / 1s;
-    const auto later = now + std::chrono::milliseconds{random() % 30};
+    const auto later = now + std::chrono::milliseconds{next_random(seed) % 30};
     clock.observe(cat("Sat, 02 Jan 2027 10:00:", second < 10 ? "0" : "", second, " GMT"), steady(now - 10ms),
                   steady(later));
     bounds = clock.read(steady(later), base - 1h, true);

@@ -10,7 +10,7 @@ using test::eventually;
 
 constexpr std::size_t big = 3'000'000;
 // Answers a request whose body is a number with that many bytes.
-const std::string sized = "reply('x'.repeat(Number(request.body) || 2));";
+constexpr const char* sized = "reply('x'.repeat(Number(request.body) || 2));";
 
 Request once(Request request) {
   request.retry = false;
@@ -371,7 +371,7 @@ TEST(Lifetime, DestructionAnswersOpenCallsAndEndsEveryThread) {
 }
 
 TEST(Lifetime, EveryCallEndsOnceWhateverRacesIt) {
-  const Mock server{"count % 7 == 0 ? response.socket.destroy() : " + sized};
+  const Mock server{cat("count % 7 == 0 ? response.socket.destroy() : ", sized)};
   std::atomic<int> ended = 0;
   for (int round = 0; round < 20; ++round) {
     const auto runtime = connect(options_for(server.url()));

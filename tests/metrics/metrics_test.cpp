@@ -18,7 +18,7 @@
 namespace weir {
 namespace {
 
-const std::string awkward = "a\"b\\c\nd|e,f";
+constexpr const char* awkward = "a\"b\\c\nd|e,f";
 
 ReadStatistics reading(std::uint64_t records, std::size_t shards = 1) {
   ReadStatistics statistics{.total = {.records = records}};
@@ -209,11 +209,11 @@ TEST(JsonLog, WritesEntriesAndStatisticsOneToALine) {
   std::vector<std::string> lines;
   const LogCallback log = json_log(LogLevel::info, [&](std::string_view line) { lines.emplace_back(line); });
   log({LogLevel::debug, "hidden"});
-  log({LogLevel::warning, awkward + "\xff", "orders", "s0"});
+  log({LogLevel::warning, cat(awkward, "\xff"), "orders", "s0"});
   ASSERT_EQ(lines.size(), 1U);
   EXPECT_FALSE(lines[0].contains('\n'));
   const Json entry = Json::parse(lines[0]).value();
-  EXPECT_EQ(entry["message"].text(), awkward + "?");
+  EXPECT_EQ(entry["message"].text(), cat(awkward, "?"));
   EXPECT_EQ(entry["level"].text(), "warning");
   EXPECT_EQ(entry["shard"].text(), "s0");
 
