@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "aws/errors.hpp"
+#include "base/prefetch.hpp"
 #include "base/text.hpp"
 #include "kinesis/record_json.hpp"
 #include "kinesis/stream_name.hpp"
@@ -45,6 +46,7 @@ Result<std::string> write_put_request(const std::string& stream, std::span<const
   body += R"(,"Records":[)";
   for (const PutEntry& entry : entries) {
     if (&entry != entries.data()) body += ',';
+    if (&entry != &entries.back()) prefetch((&entry + 1)->data.data(), (&entry + 1)->data.size());
     append_entry(body, entry);
   }
   body += "]}";

@@ -2,27 +2,27 @@
 
 namespace weir::producer {
 
-PendingRecord*& KeyOrder::bucket_of(std::uint64_t key_digest, HashKey hash) {
-  return buckets_[((hash.high * multiplier_ + hash.low) * multiplier_ + key_digest) * multiplier_ >>
-                  (64 - bits_)];
+std::uint64_t KeyOrder::mark_of(std::uint64_t key_digest, HashKey hash) const {
+  return ((hash.high * multiplier_ + hash.low) * multiplier_ + key_digest) * multiplier_;
 }
 
-PendingRecord*& KeyOrder::find_last(std::string_view key, std::uint64_t key_digest, HashKey hash) {
-  PendingRecord** link = &bucket_of(key_digest, hash);
-  while (*link != nullptr && ((*link)->hash != hash || (*link)->key() != key))
-    link = &(*link)->next_in_bucket;
-  return *link;
+KeyOrder::Slot& KeyOrder::find(std::uint64_t mark, std::string_view key, HashKey hash) {
+  for (std::size_t index = home_of(mark);; index = after(index)) {
+    Slot& slot = slots_[index];
+    if (slot.last == nullptr || (slot.mark == mark && slot.last->hash == hash && slot.last->key() == key))
+      return slot;
+  }
 }
 
 void KeyOrder::join(PendingRecord& record) {
   if (!record.ordered) return;
-  PendingRecord* last = std::exchange(find_last(record.key(), record.key_digest, record.hash), &record);
+  const std::uint64_t mark = mark_of(record.key_digest, record.hash);
+  PendingRecord* last = std::exchange(find(mark, record.key(), record.hash), {mark, &record}).last;
   if (last != nullptr) {
-    record.next_in_bucket = last->next_in_bucket;
     last->successor = &record;
     record.behind_key = true;
     ++records_behind_;
-  } else if (++keys_ * 2 > buckets_.size()) {
+  } else if (++keys_ * 2 > slots_.size()) {
     grow();
   }
 }
@@ -32,28 +32,38 @@ PendingRecord* KeyOrder::leave(PendingRecord& record) {
     record.successor->behind_key = false;
     --records_behind_;
   } else if (record.ordered) {
-    PendingRecord** link = &bucket_of(record.key_digest, record.hash);
-    while (*link != &record) link = &(*link)->next_in_bucket;
-    *link = record.next_in_bucket;
-    --keys_;
+    std::size_t index = home_of(mark_of(record.key_digest, record.hash));
+    while (slots_[index].last != &record) index = after(index);
+    erase(index);
   }
   return record.successor;
 }
 
 bool KeyOrder::has_backlog(std::string_view key, std::uint64_t key_digest, HashKey hash) {
-  const PendingRecord* last = find_last(key, key_digest, hash);
+  const PendingRecord* last = find(mark_of(key_digest, hash), key, hash).last;
   return last != nullptr && last->behind_key;
 }
 
-void KeyOrder::grow() {
-  bits_ += 2;
-  for (PendingRecord* record :
-       std::exchange(buckets_, std::vector<PendingRecord*>(std::size_t{1} << bits_))) {
-    while (record != nullptr) {
-      PendingRecord* next = record->next_in_bucket;
-      record->next_in_bucket = std::exchange(bucket_of(record->key_digest, record->hash), record);
-      record = next;
+// A search ends at a free slot, so each later key that was pushed past the gap moves back into it.
+void KeyOrder::erase(std::size_t gap) {
+  const auto distance = [&](std::size_t from, std::size_t to) { return (to - from) & (slots_.size() - 1); };
+  for (std::size_t index = after(gap); slots_[index].last != nullptr; index = after(index)) {
+    if (distance(home_of(slots_[index].mark), index) >= distance(gap, index)) {
+      slots_[gap] = slots_[index];
+      gap = index;
     }
+  }
+  slots_[gap] = {};
+  --keys_;
+}
+
+void KeyOrder::grow() {
+  ++bits_;
+  for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(std::size_t{1} << bits_))) {
+    if (slot.last == nullptr) continue;
+    std::size_t index = home_of(slot.mark);
+    while (slots_[index].last != nullptr) index = after(index);
+    slots_[index] = slot;
   }
 }
 

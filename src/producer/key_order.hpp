@@ -12,7 +12,7 @@ namespace weir::producer {
 // It knows nothing of shards, so the order holds across reshards.
 class KeyOrder {
  public:
-  // The seed keeps chosen keys from piling up in one bucket.
+  // The seed keeps chosen keys from piling up in one place.
   explicit KeyOrder(std::uint64_t seed) : multiplier_{seed | 1} {}
 
   // Puts the record behind the last one of its key, and sets `behind_key` if there is one.
@@ -25,15 +25,24 @@ class KeyOrder {
   std::size_t records_behind() const { return records_behind_; }
 
  private:
-  PendingRecord*& bucket_of(std::uint64_t key_digest, HashKey hash);
-  // The link to the key's last record, or the null link where that would be.
-  PendingRecord*& find_last(std::string_view key, std::uint64_t key_digest, HashKey hash);
+  // With the mark beside it, a search seldom has to touch a record, which is likely to be out of the cache.
+  struct Slot {
+    std::uint64_t mark = 0;
+    PendingRecord* last = nullptr;
+  };
+
+  std::uint64_t mark_of(std::uint64_t key_digest, HashKey hash) const;
+  std::size_t home_of(std::uint64_t mark) const { return mark >> (64 - bits_); }
+  std::size_t after(std::size_t index) const { return (index + 1) & (slots_.size() - 1); }
+  // The key's slot, or the free one where it would go.
+  Slot& find(std::uint64_t mark, std::string_view key, HashKey hash);
+  void erase(std::size_t gap);
   void grow();
 
-  // A hash table chained through the records, so that a new key allocates nothing.
+  // Open addressing, so that a new key allocates nothing.
   std::uint64_t multiplier_;
   int bits_ = 6;
-  std::vector<PendingRecord*> buckets_ = std::vector<PendingRecord*>(std::size_t{1} << bits_);
+  std::vector<Slot> slots_ = std::vector<Slot>(std::size_t{1} << bits_);
   std::size_t keys_ = 0;
   std::size_t records_behind_ = 0;
 };

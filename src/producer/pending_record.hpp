@@ -19,9 +19,8 @@ using History = std::shared_ptr<const std::vector<FailedAttempts>>;
 
 // An accepted record, until its result is delivered. Its key and data follow it in the same block of memory.
 struct PendingRecord {
-  PendingRecord* next = nullptr;            // In the one RecordList that holds it, if any.
-  PendingRecord* successor = nullptr;       // The next record of its key.
-  PendingRecord* next_in_bucket = nullptr;  // KeyOrder's.
+  PendingRecord* next = nullptr;       // In the one RecordList that holds it, if any.
+  PendingRecord* successor = nullptr;  // The next record of its key.
   HashKey hash;
   std::uint64_t key_digest = 0;
   Instant expiry = Instant::max();

@@ -4,6 +4,8 @@
 #include <bit>
 #include <new>
 
+#include "base/prefetch.hpp"
+
 namespace weir::producer {
 
 std::size_t RecordPool::block_size(std::size_t bytes) {
@@ -24,6 +26,7 @@ PendingRecord& RecordPool::create(std::string_view key, std::string_view data) {
   if (Spare*& spare = spares_of(size); spare != nullptr) {
     block = std::exchange(spare, spare->next);
     spare_ -= size;
+    if (spare != nullptr) prefetch(spare, size);
   } else {
     shrink_spare_to(limit_ - std::min(limit_, used_ + size));
     block = ::operator new(size);

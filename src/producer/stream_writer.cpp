@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/prefetch.hpp"
 #include "base/text.hpp"
 
 namespace weir::producer {
@@ -217,6 +218,9 @@ void StreamWriter::on_reply(std::list<Request>::iterator sent, Result<std::vecto
     const auto outcomes = std::make_shared<const std::vector<PutOutcome>>(std::move(*reply));
     std::optional<FailureNote> note;
     for (std::size_t i = 0; i < request.entries.size(); ++i) {
+      constexpr std::size_t ahead = 8;
+      if (i + ahead < request.entries.size())
+        prefetch(request.entries[i + ahead].members.first(), sizeof(PendingRecord));
       const PutOutcome& outcome = (*outcomes)[i];
       if (!outcome.error) {
         on_entry_stored(request.entries[i], {outcomes, &outcome}, request.sent);
