@@ -139,7 +139,7 @@ void print_batches(Consumer& consumer, const Flags& flags, DeadLetters* dead_let
                   }};
   session.signals().stop_when_stdout_closes();
   const auto progress =
-      stdout_progress(session, flags.reading.options, [&] { return consumer.statistics().reading; });
+      stdout_progress(session, flags.reading, [&] { return consumer.statistics().reading; });
   try {
     while (auto batch = consumer.next(session.stop())) print_batch(*batch, printer, session.stop());
   } catch (const BrokenPipe&) {

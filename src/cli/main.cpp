@@ -29,6 +29,25 @@ int run(int argc, const char* const* argv, Session& session, Invocation& invocat
   return exit_done;
 }
 
+// The library cannot know of the commands and options that help.
+std::string_view next_step(const Error& error) {
+  switch (error.code()) {
+    case ErrorCode::not_found:
+      return error.action() == "kinesis:DescribeStreamSummary"
+                 ? "\nCheck the name and the region; 'weir stream list' shows the streams."
+                 : "";
+    case ErrorCode::credentials:
+    case ErrorCode::access_denied:
+      return "\n'weir doctor STREAM' checks the credentials and prints the IAM policy needed.";
+    case ErrorCode::configuration:
+      return error.cause().contains("region")
+                 ? "\nUse --region, or --endpoint URL for a local server such as 'weir serve'."
+                 : "";
+    default:
+      return "";
+  }
+}
+
 int run_and_report(int argc, const char* const* argv) {
   Session session;
   Invocation invocation;
@@ -41,7 +60,7 @@ int run_and_report(int argc, const char* const* argv) {
     return exit_done;
   } catch (const Error& error) {
     if (error.code() == ErrorCode::cancelled && session.stop().stop_requested()) return exit_done;
-    session.error(error.what());
+    session.error(cat(error.what(), next_step(error)));
     const bool refused_here =
         error.code() == ErrorCode::invalid_argument && error.context().service_code.empty();
     return refused_here ? exit_usage : exit_failed;

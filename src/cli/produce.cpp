@@ -175,8 +175,8 @@ class Upload {
   bool report() {
     const ProducerStats stats = producer_.stats();
     unsent_.list();
-    session_.note(cat("Stored ", counted(stats.stored_records, "record"), " (", size_text(stats.stored_bytes),
-                      ") in ", flags_.producer.stream, " in ", to_text(Clock::now() - started_), "."));
+    session_.note(cat("Wrote ", counted(stats.stored_records, "record"), " to ", flags_.producer.stream,
+                      " in ", to_text(Clock::now() - started_), "."));
     if (unsent_.count() > 0) session_.error(cat(counted(unsent_.count(), "record"), " not stored"));
     return unsent_.count() == 0;
   }

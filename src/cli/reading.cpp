@@ -73,6 +73,7 @@ void add_reading_flags(Command& command, ReadingFlags& flags, std::string_view d
   command.section = "Reading";
   add_bounds(command, flags, default_start);
   add_format_flags(command, flags.format);
+  command.flag("--progress", "Show progress even when stdout is a pipe", flags.progress);
   command.flag("--fan-out", "Use enhanced fan-out, which AWS charges for", options.fan_out.enabled);
   command.option("--consumer-arn", "ARN", "Use fan-out with this registration",
                  into(options.fan_out.consumer_arn));
@@ -120,12 +121,12 @@ Progress read_progress(Session& session, const ReadOptions& options,
           }};
 }
 
-std::optional<Progress> stdout_progress(Session& session, const ReadOptions& options,
+std::optional<Progress> stdout_progress(Session& session, const ReadingFlags& flags,
                                         std::function<ReadStatistics()> statistics) {
   struct stat output{};
-  if (fstat(STDOUT_FILENO, &output) != 0 || S_ISFIFO(output.st_mode) || isatty(STDOUT_FILENO) == 1)
-    return std::nullopt;
-  return read_progress(session, options, std::move(statistics));
+  const bool piped = fstat(STDOUT_FILENO, &output) != 0 || S_ISFIFO(output.st_mode);
+  if (isatty(STDOUT_FILENO) == 1 || (piped && !flags.progress)) return std::nullopt;
+  return read_progress(session, flags.options, std::move(statistics));
 }
 
 }  // namespace weir::cli

@@ -19,6 +19,7 @@ struct ReadingFlags {
   std::optional<Position> from;
   ReadOptions options;
   FormatOptions format;
+  bool progress = false;
 };
 
 void add_format_flags(Command& command, FormatOptions& format);
@@ -30,8 +31,8 @@ void check_bound(const ReadOptions& options, const Position& start);
 // Shows the records, the rate and, on a bounded read, the time left.
 Progress read_progress(Session& session, const ReadOptions& options,
                        std::function<ReadStatistics()> statistics);
-// The same, but only while stdout goes to a file. Records or a pipeline may be writing to the terminal.
-std::optional<Progress> stdout_progress(Session& session, const ReadOptions& options,
+// The same, unless the records or the end of a pipeline may be writing to the terminal too.
+std::optional<Progress> stdout_progress(Session& session, const ReadingFlags& flags,
                                         std::function<ReadStatistics()> statistics);
 
 }  // namespace weir::cli

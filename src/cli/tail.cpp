@@ -92,7 +92,7 @@ int tail(const Flags& flags, Session& session) {
   if (options.start.kind == Position::Kind::latest && session.shows_progress())
     session.note(cat("Waiting for new records in ", join(options.streams, ", "),
                      ". --from oldest or --from 15m shows earlier ones."));
-  const auto progress = stdout_progress(session, options.reading, [&] { return reader.statistics(); });
+  const auto progress = stdout_progress(session, flags.reading, [&] { return reader.statistics(); });
   print_records(reader, flags, session);
   return exit_done;
 }

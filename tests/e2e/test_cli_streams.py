@@ -2,6 +2,9 @@
 
 import base64
 import json
+import os
+import pty
+import re
 import signal
 import subprocess
 import time
@@ -251,5 +254,19 @@ def test_progress_shows_on_a_terminal_only(tmp_path):
         shown = on_terminal("produce", "orders", tmp_path / "in", "--key", "k", "--endpoint", server.url)[1]
         assert "/s, " in shown and "s left" in shown
         assert harness.weir("produce", "orders", "--endpoint", server.url, input="x\n").stderr.startswith(
-            "Stored 1 record"
+            "Wrote 1 record"
         )
+
+
+def test_a_bounded_read_shows_its_rate_and_time_left(stream):
+    stream.produce(["x"] * 3)
+    ours, theirs = pty.openpty()
+    line = ("tail", "orders", "--from", "oldest", "--count", 4, "--progress")
+    with (
+        open(ours, "rb", buffering=0) as terminal,
+        stream.started(*line, stderr=theirs, env=os.environ | {"TERM": "xterm"}),
+    ):
+        os.close(theirs)
+        shown = b""
+        while not re.search(rb"3 records, \d+/s, 75.0%, \d+s left", shown):
+            shown += terminal.read(1000)
