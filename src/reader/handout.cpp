@@ -51,6 +51,8 @@ std::optional<Batch> Handout::next(std::stop_token stop, Instant deadline) {
 std::optional<Delivery> Handout::take(std::stop_token stop, Instant deadline) {
   auto lock = loop_->lock();
   std::optional<Delivery> delivery;
+  // The wait may convert its deadline to the system clock. The largest one would overflow there, and spin.
+  deadline = std::min(deadline, loop_->now() + std::chrono::years{100});
   changed_.wait_until(lock, stop, deadline, [&] {
     if (engine_ == nullptr || failure_ || finished_ || stop.stop_requested()) return true;
     return (delivery = engine_->take()).has_value();

@@ -1,6 +1,7 @@
 // The public Reader, with its threads, against real servers.
 #include <algorithm>
 #include <atomic>
+#include <ctime>
 #include <map>
 #include <mutex>
 #include <thread>
@@ -64,6 +65,23 @@ TEST_P(Local, ReadsThroughASplitUpToNowAndLeavesNoRegistration) {
   EXPECT_EQ(reader.statistics().total.acknowledged, 6U);
   EXPECT_EQ(reader.snapshot().streams.at("s").shards.at(shard0).position, Position::shard_end());
   EXPECT_EQ(code_thrown_by([&] { reader.pause("s", shard0); }), ErrorCode::closed);
+}
+
+TEST_P(Local, WaitingWithNoTimeoutSleeps) {
+  const auto thread_cpu = [] {
+    timespec spent{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &spent);
+    return std::chrono::seconds{spent.tv_sec} + std::chrono::nanoseconds{spent.tv_nsec};
+  };
+  Reader reader{client, options};
+  std::stop_source stop;
+  const std::jthread stopper{[&] {
+    std::this_thread::sleep_for(1s);
+    stop.request_stop();
+  }};
+  const auto before = thread_cpu();
+  EXPECT_FALSE(reader.next(stop.get_token()));
+  EXPECT_LT(thread_cpu() - before, 100ms);
 }
 
 TEST_P(Local, BatchesAndTokensSettleAsTheyAreUsedAndOutliveTheReader) {
