@@ -7,7 +7,7 @@ TEST_JOBS := $(shell echo $$(($(JOBS) * 2)))
 CTEST := $(ENV) ctest --parallel $(TEST_JOBS) --output-on-failure --no-tests=error --test-dir
 SOURCES = $(shell git ls-files '*.cpp' '*.hpp')
 
-.PHONY: build demo install package test test-install asan tsan lint format bench interop simulate fuzz chaos clean
+.PHONY: build demo install package test test-install asan tsan lint format bench bench-peers interop simulate fuzz chaos clean
 .DELETE_ON_ERROR:
 
 build: build/build.ninja
@@ -57,6 +57,12 @@ BENCH ?= *
 bench: build .deps/node/.done
 	$(ENV) cmake --build build --parallel $(JOBS) --target benchmarks
 	for script in bench/$(BENCH)/run.py; do $(ENV) python $$script || exit 1; done
+
+# Needs a JDK, Maven, Go and Cargo. Some measures only: make bench-peers MEASURES='read-* start-up'
+bench-peers: build .deps/node/.done
+	$(ENV) cmake --build build --parallel $(JOBS) --target weir_contender
+	bench/peers/build
+	set -f; $(ENV) python bench/peers/compare.py $(MEASURES)
 
 # Needs a JDK, version 17 or later, and Maven.
 interop: build .deps/node/.done
