@@ -26,6 +26,7 @@ struct ConsumerOptions {
   // Where the group starts a stream that is new to it: oldest (the default), latest or a time. It is stored
   // once, and stored positions override it. KCL's rows at LATEST or AT_TIMESTAMP need it to be given.
   std::optional<Position> start;
+  bool warn_of_unused_start = true;
   std::string
       worker_name;  // Part of the worker's id, which is new on each start. By default the host's name.
 

@@ -98,8 +98,8 @@ Result<void> Member::match_rows(const LeaseScan& scan) {
     GroupStream& stream = streams_[index].stream();
     stream.keys = std::move((*keys)[index]);
     if (listings.empty()) continue;
-    const auto fit = check_first_rows(stream, rows_of(scan, stream.keys), listings[index],
-                                      options_.start.has_value(), context_.log);
+    const auto fit =
+        check_first_rows(stream, rows_of(scan, stream.keys), listings[index], options_, context_.log);
     if (!fit) return fit;
   }
   return {};

@@ -85,13 +85,14 @@ void Startup::finish(Result<std::vector<OpenedStream>> result) {
 }
 
 Result<void> check_first_rows(const GroupStream& stream, std::span<const Lease> rows,
-                              std::span<const Shard> listing, bool start_was_given, const Logger& log) {
+                              std::span<const Shard> listing, const ConsumerOptions& options,
+                              const Logger& log) {
   if (const auto sign = sign_of_another_stream(rows, listing)) {
     return fail(ErrorCode::conflict, cat(*sign, ", so the table belongs to another stream than ", stream.name,
                                          ", or to an earlier one; use another group name"));
   }
   for (const Lease& row : rows) {
-    if (!position_of(row) && !start_was_given) {
+    if (!position_of(row) && !options.start) {
       return fail(
           ErrorCode::configuration,
           cat("KCL left row ", row.key, " at ", row.checkpoint,
@@ -101,7 +102,7 @@ Result<void> check_first_rows(const GroupStream& stream, std::span<const Lease> 
   }
   const auto holds_position = [](const Lease& row) { return position_of(row).has_value(); };
   const auto starts_elsewhere = [&](const Lease& row) { return position_of(row) != stream.start; };
-  if (start_was_given && std::ranges::all_of(rows, holds_position) &&
+  if (options.start && options.warn_of_unused_start && std::ranges::all_of(rows, holds_position) &&
       std::ranges::any_of(rows, starts_elsewhere)) {
     log.about(stream.name)
         .warning(cat(

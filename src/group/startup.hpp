@@ -7,6 +7,7 @@
 
 #include "base/backoff.hpp"
 #include "group/context.hpp"
+#include "weir/consumer.hpp"
 
 namespace weir::group {
 
@@ -42,6 +43,7 @@ class Startup {
 // Looks at a stream's rows as they first are, before anything is written. It refuses rows that cannot be this
 // stream's or that hold no position, and says so when the stored positions override the start that was given.
 Result<void> check_first_rows(const GroupStream& stream, std::span<const Lease> rows,
-                              std::span<const Shard> listing, bool start_was_given, const Logger& log);
+                              std::span<const Shard> listing, const ConsumerOptions& options,
+                              const Logger& log);
 
 }  // namespace weir::group

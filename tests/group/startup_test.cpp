@@ -140,6 +140,8 @@ TEST_F(GroupStartup, StoredPositionsOverrideANewStartAndItSaysSo) {
   Worker& worker = join();
   EXPECT_TRUE(all_done());
   EXPECT_TRUE(warned(worker, "override the start"));
+  options.warn_of_unused_start = false;
+  EXPECT_TRUE(join_and_start().warnings.empty());
 }
 
 TEST_F(GroupStartup, AdoptsKclsSingleStreamRows) {
