@@ -64,21 +64,4 @@ bool Lineage::superseded(const std::string& id) const {
   return shard != nullptr && shard->closed() && children_complete(id);
 }
 
-bool Lineage::parents_done(const Shard& shard,
-                           const std::function<bool(const std::string&)>& finished) const {
-  return std::ranges::all_of(
-      shard.parents, [&](const std::string& parent) { return find(parent) == nullptr || finished(parent); });
-}
-
-std::vector<const Shard*> Lineage::first_shards(Position::Kind start) const {
-  const auto passed_over = [&](const std::string& id) {
-    return start == Position::Kind::latest && superseded(id);
-  };
-  std::vector<const Shard*> first;
-  for (const auto& [id, shard] : shards_) {
-    if (!passed_over(id) && parents_done(shard, passed_over)) first.push_back(&shard);
-  }
-  return first;
-}
-
 }  // namespace weir

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <set>
 #include <string>
 #include <vector>
 
-#include "weir/position.hpp"
 #include "weir/shard.hpp"
 
 namespace weir {
@@ -30,11 +28,6 @@ class Lineage {
   bool children_complete(const std::string& id) const;
   // Whether it is closed and its children are known, so that a start at latest can pass over it.
   bool superseded(const std::string& id) const;
-
-  // Whether each parent is finished or has expired, which is to say that it is not known.
-  bool parents_done(const Shard& shard, const std::function<bool(const std::string&)>& finished) const;
-  // Where reading begins; all other shards descend from these, or are passed over by a start at latest.
-  std::vector<const Shard*> first_shards(Position::Kind start) const;
 
  private:
   std::map<std::string, Shard> shards_;

@@ -37,15 +37,16 @@ Result<void> StreamPlan::check_start() const {
   const auto refuse = [&](ErrorCode code, std::string_view cause) {
     return fail(code, cause, {.resource = setting_.name});
   };
-  if (restored_) {
-    if (restored_->created == info_.created) return {};
+  if (restored_ && restored_->created != info_.created) {
     return refuse(ErrorCode::conflict,
                   "the snapshot is of an earlier stream with this name; start without it");
   }
   const std::vector<std::string>& subset = setting_.options.shards;
   for (const std::string& id : subset) {
-    if (lineage_.find(id) == nullptr) return refuse(ErrorCode::not_found, cat("there is no shard ", id));
+    const bool known = lineage_.find(id) != nullptr || (restored_ && restored_->shards.contains(id));
+    if (!known) return refuse(ErrorCode::not_found, cat("there is no shard ", id));
   }
+  if (restored_) return {};
   if (!start_.sequence_number.empty() && (subset.empty() ? lineage_.shards().size() : subset.size()) != 1) {
     return refuse(ErrorCode::invalid_argument, "a sequence number belongs to one shard, so name that shard");
   }

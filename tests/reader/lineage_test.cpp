@@ -93,6 +93,9 @@ TEST_P(Resharding, FixedSubsetEndsWithItsShards) {
 
   options.shards = {"shardId-000000000099"};
   EXPECT_EQ(refusal().code(), ErrorCode::not_found);
+  options.restore = readers.back()->planner().snapshot();
+  EXPECT_EQ(refusal().code(), ErrorCode::not_found);
+  options.restore = {};
   options.shards = {};
   options.start = Position::after("123");
   EXPECT_EQ(refusal().code(), ErrorCode::invalid_argument);
@@ -263,13 +266,11 @@ TEST(Lineages, HalfListedSplitIsNeitherCompleteNorPassedOver) {
   const Shard parent{.id = "p", .range = HashRange{}, .ending_sequence = "9"};
   Lineage lineage{{parent, {.id = "q", .parents = {"p"}, .range = HashRange{{}, middle}}}};
   EXPECT_FALSE(lineage.children_complete("p"));
-  EXPECT_EQ(lineage.first_shards(Position::Kind::latest), std::vector{lineage.find("p")});
+  EXPECT_FALSE(lineage.superseded("p"));
 
   lineage.add({.id = "r", .parents = {"p"}, .range = HashRange{{middle.high + 1, 0}}});
   lineage.add({.id = "p", .range = HashRange{}});
   EXPECT_TRUE(lineage.superseded("p"));
-  EXPECT_EQ(lineage.first_shards(Position::Kind::latest), lineage.children_of("p"));
-  EXPECT_EQ(lineage.first_shards(Position::Kind::oldest), std::vector{lineage.find("p")});
 }
 
 const std::string version_one =
