@@ -1,4 +1,4 @@
-"""What the command costs beside the library that it wraps: whole processes, over TLS, on 1,000-byte JSON records."""
+"""The command's cost beside the library's: whole processes, over TLS, on 1,000-byte JSON records."""
 
 import json
 import os

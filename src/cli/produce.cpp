@@ -30,13 +30,15 @@ struct Flags {
   std::optional<int> shards;
   std::optional<S3Location> large_to;
   std::optional<std::size_t> large_over;
+  std::vector<std::string> large_keep;
   std::chrono::milliseconds timeout = 30s;
   std::chrono::milliseconds stop_timeout = 5s;
 };
 
 ProducerOptions producer_options(const Flags& flags) {
   if (flags.shards && !flags.create) throw UsageError{"--shards needs --create"};
-  if (flags.large_over && !flags.large_to) throw UsageError{"--large-over needs --large-to"};
+  if ((flags.large_over || !flags.large_keep.empty()) && !flags.large_to)
+    throw UsageError{"--large-over and --large-keep need --large-to"};
   ProducerOptions options = flags.producer;
   options.ordered = !flags.unordered;
   if (flags.create) options.create = StreamSettings{.shards = flags.shards.value_or(1)};
@@ -45,6 +47,7 @@ ProducerOptions producer_options(const Flags& flags) {
     auto& large = options.large_payloads.emplace(
         LargePayloadOptions{.bucket = flags.large_to->bucket,
                             .prefix = prefix.empty() || prefix.ends_with('/') ? prefix : cat(prefix, "/"),
+                            .kept_keys = flags.large_keep,
                             .create_bucket = flags.create});
     large.threshold_bytes = flags.large_over.value_or(large.threshold_bytes);
   }
@@ -221,6 +224,10 @@ Command produce_command() {
                  into(flags.large_to, S3Location::parse));
   command.option("--large-over", "SIZE", "What counts as large (default 900KiB)",
                  into(flags.large_over, parse_size));
+  command
+      .option("--large-keep", "NAME", "A JSON member to copy into the pointer; may be repeated",
+              into(flags.large_keep))
+      .repeated();
   command.flag("--create", "Create the stream, and the bucket of --large-to, if missing", flags.create);
   command.option("--shards", "N", "For --create (default 1)", into(flags.shards, parse_positive));
   command.option("--linger", "D", "How long a record waits for others (default 50ms)",

@@ -44,6 +44,11 @@ void handle(int number) {
 }  // namespace
 
 Signals::Signals() {
+  // Or the pipe would take the number of a standard stream that is closed. Writing to one still fails.
+  while (fcntl(STDIN_FILENO, F_GETFD) < 0 || fcntl(STDOUT_FILENO, F_GETFD) < 0 ||
+         fcntl(STDERR_FILENO, F_GETFD) < 0) {
+    if (open("/dev/null", O_RDONLY) < 0) break;
+  }
   if (pipe2(events, O_CLOEXEC) != 0) throw std::system_error{errno, std::generic_category(), "pipe"};
   struct sigaction action{};
   action.sa_handler = handle;

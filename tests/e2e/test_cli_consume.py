@@ -1,6 +1,7 @@
 """`consume` to stdout and to a program, and watching it run."""
 
 import json
+import os
 import re
 import signal
 import socket
@@ -48,11 +49,12 @@ def test_a_broken_pipe_exits_1_and_checkpoints_nothing_more(stream, records):
     assert consume(stream).stdout.split() == orders(records)
 
 
-def test_a_full_stdout_is_a_failure_that_loses_nothing(stream):
+def test_a_full_or_closed_stdout_is_a_failure_that_loses_nothing(stream):
     put(stream, ["a"])
     with open("/dev/full", "w") as full, stream.started(*CONSUME, stdout=full, stderr=PIPE) as worker:
         assert worker.wait(60) == 1
         assert "No space left" in worker.stderr.read()
+    assert "stdout" in consume(stream, preexec_fn=lambda: os.close(1), status=1).stderr
     assert consume(stream).stdout == "a\n"
 
 
@@ -66,7 +68,8 @@ def test_a_record_that_does_not_parse_stops_stdout_unless_it_has_somewhere_to_go
 def test_exec_gets_batches_on_stdin_and_metadata_in_the_environment(stream, tmp_path):
     hostile = "$(touch hacked); `touch hacked`"
     stream.produce([hostile] * 5, "--key", hostile, "--aggregate")
-    command = 'echo "$WEIR_GROUP $WEIR_STREAM $WEIR_SHARD_ID $WEIR_RECORD_COUNT $WEIR_LAST_SUB_SEQUENCE_NUMBER"; cat'
+    command = 'echo "$WEIR_GROUP $WEIR_STREAM $WEIR_SHARD_ID $WEIR_RECORD_COUNT '
+    command += '$WEIR_LAST_SUB_SEQUENCE_NUMBER"; cat'
     output = consume(stream, "--exec", command, "--batch-records", 3).stdout.splitlines()
     head = "billing orders shardId-000000000000"
     assert output == [f"{head} 3 2", *[hostile] * 3, f"{head} 2 4", *[hostile] * 2]

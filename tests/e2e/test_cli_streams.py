@@ -157,10 +157,8 @@ def test_json_copies_keys_and_payloads_byte_for_byte(kinesalite, name):
 
     lines = source.tail("--format", "json", text=False)
     first = json_lines(lines.decode())[0]
-    assert (
-        list(first)
-        == "stream shard_id sequence_number sub_sequence_number partition_key arrival_time data_base64".split()
-    )
+    fields = "stream shard_id sequence_number sub_sequence_number partition_key arrival_time data_base64"
+    assert list(first) == fields.split()
     assert base64.b64decode(first["data_base64"]) == sent[0][1]
     copy.weir("produce", copy.name, "--format", "json", input=lines, text=False)
 
@@ -207,9 +205,11 @@ def test_tail_flags_what_it_cannot_decode(stream):
 
 
 def test_large_payloads_travel_through_s3(stream, moto, name):
-    payload = "x" * 2_000_000
-    stream.produce([payload], "--large-to", f"s3://{name}/big", "--create", "--s3-endpoint", moto)
-    assert "@S3Item" in stream.tail()
+    payload = json.dumps({"id": 7, "text": "x" * 2_000_000})
+    stream.produce(
+        [payload], "--large-to", f"s3://{name}/big", "--large-keep", "id", "--create", "--s3-endpoint", moto
+    )
+    assert set(json.loads(stream.tail())) == {"id", "@S3Item"}
     assert stream.tail("--large-from", name, "--s3-endpoint", moto) == payload + "\n"
 
 
