@@ -31,5 +31,10 @@ const servers = {
   'kinesis-local': startKinesisLocal,
 };
 
+// dynalite rethrows the error of a client that is killed in mid-request.
+process.on('uncaughtException', (error) => {
+  if (error.code !== 'ECONNRESET') throw error;
+});
+
 servers[process.argv[2]]();
 process.stdin.on('end', () => process.exit(0)).resume();
