@@ -58,7 +58,7 @@ endfunction()
 
 # SIMD code is too slow to test when unoptimised, so these files are optimised in every build.
 function(weir_always_optimise)
-  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
 # Adds each directory below the calling one that has a CMakeLists.txt.

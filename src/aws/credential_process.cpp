@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t max_output_bytes = std::size_t{1} << 20;
 constexpr int stop_check_ms = 50;
 
-[[noreturn]] void refuse(std::string_view cause, ErrorCode code = ErrorCode::credentials) {
+[[noreturn]] void refuse_process(std::string_view cause, ErrorCode code = ErrorCode::credentials) {
   throw Error{code, cat("the profile's credential_process ", cause)};
 }
 
@@ -21,7 +21,7 @@ bool read_available(ChildProcess& child, std::string& output) {
     const auto count = child.read_some(block);
     if (count.value_or(0) == 0) return count.has_value();
     output.append(block, *count);
-    if (output.size() > max_output_bytes) refuse("printed more than 1 MiB");
+    if (output.size() > max_output_bytes) refuse_process("printed more than 1 MiB");
   }
 }
 
@@ -38,10 +38,10 @@ std::string run_credential_process(const SourceContext& context, const std::stri
     const std::optional<int> status = child.status();
     const bool open = read_available(child, output);
     if (status == 0) return output;
-    if (status) refuse(cat("exited with status ", *status));
-    if (context.stop.stop_requested()) refuse("was cancelled", ErrorCode::cancelled);
+    if (status) refuse_process(cat("exited with status ", *status));
+    if (context.stop.stop_requested()) refuse_process("was cancelled", ErrorCode::cancelled);
     if (std::chrono::steady_clock::now() > deadline)
-      refuse(cat("did not end within ", to_text(limit)), ErrorCode::timeout);
+      refuse_process(cat("did not end within ", to_text(limit)), ErrorCode::timeout);
     pollfd events[] = {{open ? child.output_descriptor() : -1, POLLIN, 0},
                        {child.exit_descriptor(), POLLIN, 0}};
     poll(events, std::size(events), stop_check_ms);

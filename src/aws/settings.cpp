@@ -21,7 +21,7 @@ Choice first_set(std::initializer_list<Choice> choices) {
   return found == choices.end() ? Choice{} : *found;
 }
 
-[[noreturn]] void refuse(std::string_view cause) { throw Error{ErrorCode::configuration, cause}; }
+[[noreturn]] void refuse_setting(std::string_view cause) { throw Error{ErrorCode::configuration, cause}; }
 
 Result<Url> parse_proxy(const Choice& choice) {
   auto url =
@@ -43,13 +43,13 @@ void check_limits(const ClientOptions& options) {
       {"first_throttle_backoff", options.first_throttle_backoff},
       {"max_backoff", options.max_backoff}};
   for (const auto& [name, duration] : durations) {
-    if (duration < 1ms || duration > 24h) refuse(cat(name, " must be between 1 ms and 24 hours"));
+    if (duration < 1ms || duration > 24h) refuse_setting(cat(name, " must be between 1 ms and 24 hours"));
   }
-  if (options.max_connections == 0) refuse("max_connections must be at least 1");
-  if (options.io_threads > 256) refuse("io_threads must be at most 256");
+  if (options.max_connections == 0) refuse_setting("max_connections must be at least 1");
+  if (options.io_threads > 256) refuse_setting("io_threads must be at most 256");
   if (const auto& keys = options.credentials;
       keys && (keys->access_key_id.empty() || keys->secret_access_key.empty())) {
-    refuse("credentials need both an access key id and a secret access key");
+    refuse_setting("credentials need both an access key id and a secret access key");
   }
 }
 
@@ -103,7 +103,7 @@ class Resolver {
   bool flag(const std::string& name, std::string_view key) const {
     const Choice choice = first_set({variable(name), in_profile(key), {"false"}});
     const std::string value = to_lower(choice.value);
-    if (value != "true" && value != "false") refuse(cat(choice.source, " must be true or false"));
+    if (value != "true" && value != "false") refuse_setting(cat(choice.source, " must be true or false"));
     return value == "true";
   }
 
@@ -112,7 +112,7 @@ class Resolver {
         first_set({{options_.profile}, variable("AWS_PROFILE"), variable("AWS_DEFAULT_PROFILE"), {"default"}})
             .value;
     if (settings_.profile != "default" && !profiles_.profile(settings_.profile).exists()) {
-      refuse(cat("there is no profile \"", settings_.profile, "\" in ", profiles_.paths()));
+      refuse_setting(cat("there is no profile \"", settings_.profile, "\" in ", profiles_.paths()));
     }
   }
 
@@ -121,7 +121,7 @@ class Resolver {
     const std::string name = in_profile("services").value;
     const auto services = profiles_.services(name);
     if (!name.empty() && !services.exists())
-      refuse(cat("there is no [services ", name, "] in ", profiles_.paths()));
+      refuse_setting(cat("there is no [services ", name, "] in ", profiles_.paths()));
     std::string own_variable = "AWS_ENDPOINT_URL_";
     for (const char letter : id) {
       own_variable += letter >= 'a' && letter <= 'z' ? static_cast<char>(letter - 'a' + 'A') : letter;
@@ -138,12 +138,12 @@ class Resolver {
         {{own, cat("the ", id, " endpoint")}, {options_.endpoint, "the endpoint"}, configured_endpoint(id)});
     if (choice.value.empty()) return std::nullopt;
     if (settings_.fips || settings_.dual_stack) {
-      refuse(cat(choice.source, " cannot be combined with ", settings_.fips ? "FIPS" : "dual-stack",
-                 " endpoints"));
+      refuse_setting(cat(choice.source, " cannot be combined with ", settings_.fips ? "FIPS" : "dual-stack",
+                         " endpoints"));
     }
     Url url = value_or_throw(Url::parse(choice.value, choice.source));
     if (url.path.contains('?') || !url.user.empty())
-      refuse(cat(choice.source, " cannot have a login or a query"));
+      refuse_setting(cat(choice.source, " cannot have a login or a query"));
     while (url.path.ends_with('/')) url.path.pop_back();
     return url;
   }
@@ -155,7 +155,8 @@ class Resolver {
     chosen.local = chosen.endpoint && chosen.endpoint->is_loopback();
     chosen.role_arn = own.role_arn.empty() ? options_.role_arn : own.role_arn;
     if (!chosen.role_arn.empty() && !chosen.role_arn.starts_with("arn:")) {
-      refuse(cat("the role \"", chosen.role_arn, "\" is not of the form arn:aws:iam::ACCOUNT:role/NAME"));
+      refuse_setting(
+          cat("the role \"", chosen.role_arn, "\" is not of the form arn:aws:iam::ACCOUNT:role/NAME"));
     }
   }
 
@@ -167,7 +168,7 @@ class Resolver {
     settings_.placeholder_region = choice.value.empty();
     settings_.region = settings_.placeholder_region ? "us-east-1" : choice.value;
     if (!is_region(settings_.region)) {
-      refuse(cat(choice.source, " is \"", choice.value, "\", which is not a name like us-east-1"));
+      refuse_setting(cat(choice.source, " is \"", choice.value, "\", which is not a name like us-east-1"));
     }
     const auto is_local = [&](Service service) { return settings_.services[service].local; };
     if (settings_.placeholder_region && std::ranges::none_of(all_services, is_local)) throw missing_region();

@@ -11,7 +11,7 @@
 namespace weir::aws {
 namespace {
 
-constexpr auto renew_margin = 5min;
+constexpr auto token_renew_margin = 5min;
 
 // The AWS CLI reads this file too, so it is replaced whole, and only its owner may read it.
 void replace_private_file(const std::string& path, const std::string& text) {
@@ -77,7 +77,7 @@ class SsoLogin {
     std::string expiry_text = (*cached)["expiresAt"].text();
     if (expiry_text.ends_with("UTC")) expiry_text.resize(expiry_text.size() - 3);
     const Timestamp expiry = parse_iso8601(expiry_text).value_or(Timestamp{});
-    if (expiry > wall_clock() + renew_margin) return (*cached)["accessToken"].text();
+    if (expiry > wall_clock() + token_renew_margin) return (*cached)["accessToken"].text();
     const Result<void> renewed = renew(*cached);
     if (renewed || expiry > wall_clock()) return (*cached)["accessToken"].text();
     throw renewed.error().retryable() ? renewed.error() : login_needed();
