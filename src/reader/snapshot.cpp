@@ -16,7 +16,7 @@ constexpr std::int64_t version = 1;
 constexpr std::string_view kind_names[] = {"oldest",      "latest",         "at_time",
                                            "at_sequence", "after_sequence", "shard_end"};
 
-[[noreturn]] void refuse(std::string_view cause) {
+[[noreturn]] void refuse_snapshot(std::string_view cause) {
   throw Error{ErrorCode::bad_data, cat("the snapshot cannot be read: ", cause)};
 }
 
@@ -30,22 +30,24 @@ Json to_json(const Position& position) {
 
 Timestamp read_time(const Json& json, std::string_view name, std::string_view owner) {
   const auto time = parse_iso8601(json[name].text());
-  if (!time) refuse(cat("\"", name, "\" of ", owner, " is not a time"));
+  if (!time) refuse_snapshot(cat("\"", name, "\" of ", owner, " is not a time"));
   return *time;
 }
 
 Position read_position(const Json& json, std::string_view owner) {
   const auto* const name = std::ranges::find(kind_names, json["kind"].text());
   Position position{.kind = static_cast<Position::Kind>(name - kind_names)};
-  if (name == std::end(kind_names) || position.kind == latest) refuse(cat(owner, " has no valid position"));
+  if (name == std::end(kind_names) || position.kind == latest)
+    refuse_snapshot(cat(owner, " has no valid position"));
   if (position.kind == at_time) position.time = read_time(json, "time", owner);
   if (position.kind != at_sequence && position.kind != after_sequence) return position;
 
   position.sequence_number = json["sequence_number"].text();
-  if (!is_decimal(position.sequence_number)) refuse(cat(owner, " has no valid sequence number"));
+  if (!is_decimal(position.sequence_number)) refuse_snapshot(cat(owner, " has no valid sequence number"));
   if (const Json& member = json["sub_sequence_number"]; !member.is_null()) {
     const std::int64_t number = member.integer().value_or(-1);
-    if (!std::in_range<std::uint32_t>(number)) refuse(cat(owner, " has no valid sub-sequence number"));
+    if (!std::in_range<std::uint32_t>(number))
+      refuse_snapshot(cat(owner, " has no valid sub-sequence number"));
     position.sub_sequence_number = static_cast<std::uint32_t>(number);
   }
   return position;
@@ -53,8 +55,9 @@ Position read_position(const Json& json, std::string_view owner) {
 
 Snapshot::Stream read_stream(const Json& json, const std::string& name) {
   Snapshot::Stream stream{read_time(json, "created", name), read_position(json["start"], name)};
-  if (stream.start.kind != oldest && stream.start.kind != at_time) refuse(cat(name, " has no valid start"));
-  if (!json["shards"].is_object()) refuse(cat(name, " has no shards"));
+  if (stream.start.kind != oldest && stream.start.kind != at_time)
+    refuse_snapshot(cat(name, " has no valid start"));
+  if (!json["shards"].is_object()) refuse_snapshot(cat(name, " has no shards"));
   for (const auto& [id, shard] : json["shards"].members()) {
     ShardProgress& progress = stream.shards[id] = {read_position(shard, id)};
     if (!shard["read_through"].is_null()) progress.read_through = read_time(shard, "read_through", id);
@@ -80,11 +83,12 @@ std::string Snapshot::serialize() const {
 
 Snapshot Snapshot::parse(std::string_view text) {
   const Result<Json> json = Json::parse(text);
-  if (!json) refuse(json.error().cause());
+  if (!json) refuse_snapshot(json.error().cause());
   const auto found = (*json)["weir_snapshot"].integer();
-  if (!found) refuse("it has no \"weir_snapshot\" version");
-  if (*found != version) refuse(cat("it has version ", *found, ", and this release reads version ", version));
-  if (!(*json)["streams"].is_object()) refuse("it has no streams");
+  if (!found) refuse_snapshot("it has no \"weir_snapshot\" version");
+  if (*found != version)
+    refuse_snapshot(cat("it has version ", *found, ", and this release reads version ", version));
+  if (!(*json)["streams"].is_object()) refuse_snapshot("it has no streams");
   Snapshot snapshot;
   for (const auto& [name, stream] : (*json)["streams"].members())
     snapshot.streams[name] = read_stream(stream, name);
