@@ -98,9 +98,11 @@ def rates(start: Start, steps: int) -> dict[str, float]:
     with start() as server:
         client = Client(server.url)
         client.create_stream()
-        result = {}
+        result: dict[str, float] = {}
         for step in range(steps):
             put, first = client.put()
+            if step == 0:
+                client.get(first)  # Warms buffers and the JIT, whose cost would hide a slowdown with growth.
             if step in (0, steps - 1):
                 suffix = " grown" if step else ""
                 result |= {f"put{suffix}": put, f"get{suffix}": client.get(first)}

@@ -85,7 +85,7 @@ struct CallCounts {
   std::uint64_t throttled_records = 0;
 };
 
-// Serves from one thread of its own between construction and destruction. Any thread may call. The methods
+// Serves from two threads of its own between construction and destruction. Any thread may call. The methods
 // throw Error, and none is subject to quotas, faults or `transition_time`, or shows in `counts`.
 class LocalKinesis {
  public:

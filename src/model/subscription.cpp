@@ -9,7 +9,7 @@
 namespace weir::model {
 namespace {
 
-constexpr auto lifetime = 5min;
+constexpr auto subscription_lifetime = 5min;
 constexpr auto takeover_bar = 5s;
 constexpr std::size_t max_event_bytes = mebibyte;
 
@@ -53,7 +53,7 @@ Subscription::Subscription(const ServiceOptions& options, ConsumerRef registered
       shard_{shard},
       seat_{registered_.consumer->seats[shard.index]},
       next_{from},
-      ends_at_{registered_.stream->now() + lifetime} {
+      ends_at_{registered_.stream->now() + subscription_lifetime} {
   seat_.holder = &watcher_;
   seat_.taken_at = registered_.stream->now();
   shard_.wake_watchers();

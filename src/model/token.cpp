@@ -10,7 +10,7 @@
 namespace weir::model {
 namespace {
 
-constexpr auto lifetime = 5min;
+constexpr auto token_lifetime = 5min;
 
 struct Fixed {
   Token::Kind kind;
@@ -55,7 +55,7 @@ Result<Token> unseal(std::string_view text, Token::Kind kind, Timestamp now) {
   if (!token || token->kind != kind) {
     return refuse("InvalidArgument", iterator ? "Invalid ShardIterator." : "Invalid NextToken.");
   }
-  if (now - token->issued > lifetime) {
+  if (now - token->issued > token_lifetime) {
     return refuse(iterator ? "ExpiredIterator" : "ExpiredNextToken",
                   cat(iterator ? "Iterator" : "NextToken", " expired. It was issued at ",
                       to_iso8601(token->issued), ", over 5 minutes before ", to_iso8601(now), "."));

@@ -12,11 +12,10 @@ namespace {
 
 namespace beast = boost::beast;
 namespace http = beast::http;
-using Then = Exchange::Chunk::Then;
 
-class Parser final : public http::basic_parser<true> {
+class RequestParser final : public http::basic_parser<true> {
  public:
-  Parser() {
+  RequestParser() {
     eager(true);
     header_limit(Request::max_header_bytes);
     body_limit(Request::max_body_bytes);
@@ -58,6 +57,8 @@ class Parser final : public http::basic_parser<true> {
 };
 
 class Http1 final : public Protocol {
+  using Then = Exchange::Chunk::Then;
+
  public:
   Http1(Handler& handler, std::function<void()> wake) : handler_{handler}, wake_{std::move(wake)} {}
 
@@ -155,7 +156,7 @@ class Http1 final : public Protocol {
 
   Handler& handler_;
   std::function<void()> wake_;
-  std::optional<Parser> parser_;
+  std::optional<RequestParser> parser_;
   std::string unparsed_;
   std::unique_ptr<Exchange> exchange_;
   std::string out_;

@@ -9,8 +9,6 @@
 namespace weir::server {
 namespace {
 
-using Then = Exchange::Chunk::Then;
-
 std::string_view view(const std::uint8_t* bytes, std::size_t size) {
   return {reinterpret_cast<const char*>(bytes), size};
 }
@@ -23,6 +21,8 @@ nghttp2_nv field(std::string_view name, std::string_view value) {
 }
 
 class Http2 final : public Protocol {
+  using Then = Exchange::Chunk::Then;
+
  public:
   Http2(Handler& handler, std::function<void()> wake, int max_streams)
       : handler_{handler}, wake_{std::move(wake)} {

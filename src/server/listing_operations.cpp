@@ -211,7 +211,7 @@ void describe_limits(Call& call) {
                {"ShardLimit", model::Service::max_open_shards}});
 }
 
-constexpr Operation operations[] = {
+constexpr Operation listing_table[] = {
     {"DescribeLimits", describe_limits},
     {"DescribeStream", describe_stream},
     {"DescribeStreamSummary", describe_stream_summary},
@@ -222,7 +222,7 @@ constexpr Operation operations[] = {
 
 }  // namespace
 
-std::span<const Operation> listing_operations() { return operations; }
+std::span<const Operation> listing_operations() { return listing_table; }
 
 Json describe_consumer(const model::Registration& consumer) {
   constexpr std::string_view statuses[] = {"CREATING", "ACTIVE", "DELETING"};

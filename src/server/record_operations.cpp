@@ -127,7 +127,7 @@ void subscribe_to_shard(Call& call) {
       value_or_throw(model::Subscription::open(call.service, consumer, shard_id, from, call.now));
 }
 
-constexpr Operation operations[] = {
+constexpr Operation record_table[] = {
     {"GetRecords", get_records},
     {"PutRecords", put_records},
     {"PutRecord", put_record},
@@ -137,7 +137,7 @@ constexpr Operation operations[] = {
 
 }  // namespace
 
-std::span<const Operation> record_operations() { return operations; }
+std::span<const Operation> record_operations() { return record_table; }
 
 std::string_view Call::stream_name() const {
   const std::string& name = input.text("StreamName", shapes::name);

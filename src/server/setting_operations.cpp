@@ -164,7 +164,7 @@ void update_account_settings(Call& call) {
   describe_account_settings(call);
 }
 
-constexpr Operation operations[] = {
+constexpr Operation setting_table[] = {
     {"AddTagsToStream", tag},
     {"DecreaseStreamRetentionPeriod", change_retention<false>},
     {"DescribeAccountSettings", describe_account_settings},
@@ -187,7 +187,7 @@ constexpr Operation operations[] = {
 
 }  // namespace
 
-std::span<const Operation> setting_operations() { return operations; }
+std::span<const Operation> setting_operations() { return setting_table; }
 
 void add_tags(model::Tags& tags, const model::Tags& more) {
   constexpr std::size_t max_tags = 50;

@@ -100,7 +100,7 @@ void describe_stream_consumer(Call& call) {
 
 void deregister_stream_consumer(Call& call) { call.service.deregister_consumer(find_consumer(call)); }
 
-constexpr Operation operations[] = {
+constexpr Operation stream_table[] = {
     {"CreateStream", create_stream},
     {"DeleteStream", delete_stream},
     {"DeregisterStreamConsumer", deregister_stream_consumer},
@@ -113,6 +113,6 @@ constexpr Operation operations[] = {
 
 }  // namespace
 
-std::span<const Operation> stream_operations() { return operations; }
+std::span<const Operation> stream_operations() { return stream_table; }
 
 }  // namespace weir::server
