@@ -260,6 +260,7 @@ weir::MultiLangProperties weir::read_multilang_properties(const std::string& pat
   host.consumer.group = settings.text("applicationName");
   host.consumer.worker_name = settings.text("workerId");
   host.consumer.start = read_start(settings);
+  host.consumer.warn_of_unused_start = false;  // Every file has a start, which only the first run uses.
   host.table = settings.text("tableName");
   read_retrieval(settings, host);
   read_leases(settings, host.consumer.leases);

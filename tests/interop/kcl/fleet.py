@@ -11,7 +11,7 @@ from harness import WEIR, boto, eventually, started
 
 HERE = Path(__file__).parent
 FAILOVER_MS = 4000
-PATIENCE = 180  # KCL sleeps for up to 40 s when it finds no leases.
+PATIENCE = 180  # On a new table, KCL takes about 90 s to read its first record.
 KEYS = 40
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 from fleet import PATIENCE, Fleet, in_key_order, shard_id
-from harness import eventually, weir
+from harness import eventually, third_party, weir
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -10,8 +10,8 @@ pytestmark = pytest.mark.timeout(600)
 @pytest.fixture(params=["kcl2", "kcl3"])
 def fleet(request, serve, name):
     # KCL 3 adds an index to a table and reads the row back from a failed write. dynalite can do neither.
-    dynamodb = request.getfixturevalue("moto" if request.param == "kcl3" else "dynalite")
-    with Fleet(serve, dynamodb, name, request.param) as created:
+    program = "moto" if request.param == "kcl3" else "dynalite"
+    with third_party(program) as dynamodb, Fleet(serve, dynamodb.url, name, request.param) as created:
         yield created
 
 
