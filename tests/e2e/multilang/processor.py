@@ -1,6 +1,6 @@
 """A processor on AWS's Python library. Usage: processor.py DIRECTORY
 
-It logs each call to DIRECTORY/SHARD as a line of JSON. A record that starts with "!" makes it misbehave, once.
+It logs each call to DIRECTORY/SHARD as JSON. A record that starts with "!" is an order, obeyed once.
 """
 
 import json
