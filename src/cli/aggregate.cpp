@@ -9,7 +9,7 @@
 namespace weir::cli {
 namespace {
 
-struct Flags {
+struct AggregateFlags {
   InputFlags input;
   AggregatorOptions options;
 };
@@ -30,7 +30,7 @@ std::vector<HashRange> read_open_ranges(const std::string& path) {
   return ranges;
 }
 
-int aggregate(const Flags& flags, Session& session) {
+int aggregate(const AggregateFlags& flags, Session& session) {
   const auto files = input_files(flags.input);
   if (flags.input.format == "raw" && flags.input.key.empty() && flags.input.key_field.empty())
     throw UsageError{"each member of an aggregate needs a key, so --format raw needs --key or --key-field"};
@@ -60,7 +60,7 @@ Command aggregate_command() {
   Command command{"aggregate", "Pack JSON lines of records into KPL aggregates, offline"};
   command.examples = {"weir aggregate records.jsonl | weir produce orders --format json",
                       "weir aggregate orders.jsonl --format raw --key-field customer"};
-  Flags& flags = command.runs(aggregate);
+  AggregateFlags& flags = command.runs(aggregate);
   add_input_flags(command, flags.input, "json");
   command.option("--max-size", "SIZE", "Of an aggregate, with its key (default 1MiB)",
                  into(flags.options.max_bytes, parse_size));

@@ -27,7 +27,7 @@ constexpr std::string_view fish_script =
     R"sh(complete -c weir -a '(weir completion words -- (commandline -opc)[2..] 2>/dev/null)'
 )sh";
 
-struct Flags {
+struct CompletionFlags {
   const Command* root = nullptr;
   std::string shell;
   std::vector<std::string> typed;
@@ -53,7 +53,7 @@ std::vector<std::string> words_after(const Command& root, const std::vector<std:
   return words;
 }
 
-int complete(const Flags& flags, Session&) {
+int complete(const CompletionFlags& flags, Session&) {
   if (flags.shell == "words") {
     for (const std::string& word : words_after(*flags.root, flags.typed)) print(cat(word, "\n"));
   } else {
@@ -68,7 +68,7 @@ Command completion_command(const Command& root) {
   Command command{"completion", "Print a script that completes weir's commands and options"};
   command.examples = {"source <(weir completion bash)", "source <(weir completion zsh)",
                       "weir completion fish | source"};
-  Flags& flags = command.runs(complete);
+  CompletionFlags& flags = command.runs(complete);
   flags.root = &root;
   command.argument("SHELL", "bash, zsh or fish. The scripts call 'words'", into(flags.shell))
       .one_of({"bash", "zsh", "fish", "words"});

@@ -22,7 +22,7 @@ namespace {
 
 using std::chrono::milliseconds;
 
-struct Flags {
+struct ConsumeFlags {
   ClientOptions aws;
   MetricsFlags metrics;
   ReadingFlags reading;
@@ -41,7 +41,7 @@ struct Flags {
   std::optional<int> attempts;
 };
 
-void check(const Flags& flags) {
+void check(const ConsumeFlags& flags) {
   const bool to = !flags.to.empty(), exec = !flags.exec.empty();
   if (to && exec) throw UsageError{"use --to or --exec, not both"};
   if (flags.file_per_record && !to) throw UsageError{"--file-per-record needs --to"};
@@ -58,7 +58,7 @@ void check(const Flags& flags) {
   check_bound(flags.reading.options, flags.reading.from.value_or(Position::oldest()));
 }
 
-ConsumerOptions consumer_options(const Flags& flags, const Client& client) {
+ConsumerOptions consumer_options(const ConsumeFlags& flags, const Client& client) {
   ConsumerOptions options = flags.consumer;
   options.streams = flags.reading.streams;
   options.store = open_store(flags.store, client);
@@ -87,7 +87,7 @@ MetricsSource metrics_of_sink(const FileSink& sink, const MetricLabels& labels) 
   };
 }
 
-int drain(const Flags& flags, const Client& client, Metrics& metrics, Session& session) {
+int drain(const ConsumeFlags& flags, const Client& client, Metrics& metrics, Session& session) {
   FileSinkOptions options{.to = flags.to,
                           .failures_to = flags.dead_letter,
                           .format = flags.reading.format,
@@ -130,7 +130,8 @@ void print_batch(Batch& batch, Printer& printer, const std::stop_token& stop) {
   }
 }
 
-void print_batches(Consumer& consumer, const Flags& flags, DeadLetters* dead_letters, Session& session) {
+void print_batches(Consumer& consumer, const ConsumeFlags& flags, DeadLetters* dead_letters,
+                   Session& session) {
   Printer printer{flags.reading.format, session,
                   [&](const Batch& batch, const Record& record, std::string_view reason) {
                     if (dead_letters != nullptr) return dead_letters->add(batch, record, reason);
@@ -148,7 +149,7 @@ void print_batches(Consumer& consumer, const Flags& flags, DeadLetters* dead_let
   if (session.signals().stdout_closed() && !consumer.finished()) exit_without_checkpoint(session);
 }
 
-ExecOptions exec_options(const Flags& flags) {
+ExecOptions exec_options(const ConsumeFlags& flags) {
   ExecOptions options{.command = flags.exec,
                       .group = flags.consumer.group,
                       .format = flags.reading.format,
@@ -160,7 +161,7 @@ ExecOptions exec_options(const Flags& flags) {
   return options;
 }
 
-int consume(const Flags& flags, Session& session) {
+int consume(const ConsumeFlags& flags, Session& session) {
   check(flags);
   session.signals().limit_stop(flags.consumer.leases.drain_timeout + 5s, exit_failed);
   Metrics metrics{flags.metrics, session};
@@ -183,7 +184,7 @@ int consume(const Flags& flags, Session& session) {
   return status;
 }
 
-void add_delivery_flags(Command& command, Flags& flags) {
+void add_delivery_flags(Command& command, ConsumeFlags& flags) {
   command.section = "Delivery (by default to stdout)";
   command.option("--to", "DIR|s3://B/P", "Write files, each record in exactly one", into(flags.to));
   command.flag("--file-per-record", "With --to, give each record a file of its own", flags.file_per_record);
@@ -212,7 +213,7 @@ void add_delivery_flags(Command& command, Flags& flags) {
                  into(flags.attempts, parse_positive));
 }
 
-void add_group_flags(Command& command, Flags& flags) {
+void add_group_flags(Command& command, ConsumeFlags& flags) {
   LeaseOptions& leases = flags.consumer.leases;
   command.section = "Group";
   command.option("--group", "G", "The group's name (required)", into(flags.consumer.group)).required();
@@ -251,7 +252,7 @@ Command consume_command() {
       "weir consume orders --group trial --store sqlite:weir.db --until now",
       "weir consume orders --group archive --to s3://lake/orders --format json --batch-wait 1m",
       "weir consume orders --group mail --exec ./send-mail.py --dead-letter failed.jsonl"};
-  Flags& flags = command.runs(consume);
+  ConsumeFlags& flags = command.runs(consume);
   add_group_flags(command, flags);
   add_delivery_flags(command, flags);
   add_reading_flags(command, flags.reading, "oldest, for a new group only");

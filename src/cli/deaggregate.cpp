@@ -10,7 +10,7 @@
 namespace weir::cli {
 namespace {
 
-struct Flags {
+struct DeaggregateFlags {
   InputFlags input{.format = "json"};
   FormatOptions output{.format = "json"};
   bool skip_digest = false;
@@ -19,7 +19,7 @@ struct Flags {
 // Takes a file of JSON lines, each a record or an event, or of one event over many lines.
 class Unpacker {
  public:
-  Unpacker(const Flags& flags, Filter& filter) : flags_{flags}, filter_{filter} {}
+  Unpacker(const DeaggregateFlags& flags, Filter& filter) : flags_{flags}, filter_{filter} {}
 
   void read(const std::string& path) {
     bool first = true;
@@ -98,7 +98,7 @@ class Unpacker {
     }
   }
 
-  const Flags& flags_;
+  const DeaggregateFlags& flags_;
   Filter& filter_;
   RecordInput input_{flags_.input};
   bool in_document_ = false;
@@ -106,7 +106,7 @@ class Unpacker {
   std::string document_;
 };
 
-int unpack_files(const Flags& flags, Session& session) {
+int unpack_files(const DeaggregateFlags& flags, Session& session) {
   Filter filter{session, flags.output};
   for (const std::string& path : input_files(flags.input)) Unpacker{flags, filter}.read(path);
   return filter.finish();
@@ -119,7 +119,7 @@ Command deaggregate_command() {
                   "Unpack the KPL aggregates in JSON lines of records, or in event JSON, offline"};
   command.examples = {"weir deaggregate lambda-event.json",
                       "weir tail orders --no-deaggregate --format json | weir deaggregate --format raw"};
-  Flags& flags = command.runs(unpack_files);
+  DeaggregateFlags& flags = command.runs(unpack_files);
   command
       .argument("FILE", "Records, a Lambda or Firehose event, or a GetRecords reply (default: stdin)",
                 into(flags.input.files))

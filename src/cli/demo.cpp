@@ -20,13 +20,12 @@ namespace weir::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using Clock = std::chrono::steady_clock;
 
 constexpr const char* stream = "orders";
 constexpr int first_shards = 4;
 constexpr std::uint64_t keys = 200;
 
-struct Flags {};
+struct DemoFlags {};
 
 struct ScratchDirectory {
   ScratchDirectory() { fs::create_directory(path); }
@@ -128,13 +127,13 @@ class Demo {
   void step(std::string_view title, const std::function<bool()>& happened) {
     story_ += cat(++steps_, ". ", title, "\n");
     if (!live_) print(cat(steps_, ". ", title, "\n"));
-    const Instant start = Clock::now();
+    const Instant start = std::chrono::steady_clock::now();
     for (bool done = false; !done;) {
       if (writing_) write_round();
       if (!sleep_for(40ms, session_.stop())) throw Error{ErrorCode::cancelled, "stopped"};
-      if (Clock::now() - start > 60s)
+      if (std::chrono::steady_clock::now() - start > 60s)
         throw std::runtime_error{cat("step ", steps_, " of the demo did not happen")};
-      done = Clock::now() - start >= (live_ ? 1200ms : 300ms) && happened();
+      done = std::chrono::steady_clock::now() - start >= (live_ ? 1200ms : 300ms) && happened();
       if (live_) screen_.show(cat(story_, "\n", shard_table(), "\n"));
     }
     if (!live_ && writing_) print(cat("\n", shard_table(), "\n"));
@@ -209,7 +208,7 @@ class Demo {
   bool stops_were_clean_ = true;
 };
 
-int demo(const Flags&, Session& session) {
+int demo(const DemoFlags&, Session& session) {
   print(cat(styled(Style::bold, "weir demo"),
             ": a local Kinesis, a producer and a consumer group. No AWS account is used.\n\n"));
   return Demo{session}.run();

@@ -18,7 +18,7 @@
 namespace weir::cli {
 namespace {
 
-struct Flags {
+struct DoctorFlags {
   ClientOptions aws;
   StoreFlags store;
   std::string stream;
@@ -35,7 +35,8 @@ struct Unknown : std::runtime_error {
 // None of its checks changes anything, on any server.
 class Doctor {
  public:
-  Doctor(const Flags& flags, Session& session) : flags_{flags}, session_{session}, stop_{session.stop()} {}
+  Doctor(const DoctorFlags& flags, Session& session)
+      : flags_{flags}, session_{session}, stop_{session.stop()} {}
 
   int run() {
     if (check_setup()) {
@@ -229,7 +230,7 @@ class Doctor {
               "\n]}\n"));
   }
 
-  const Flags& flags_;
+  const DoctorFlags& flags_;
   Session& session_;
   std::stop_token stop_;
   std::optional<Client> client_;
@@ -240,7 +241,7 @@ class Doctor {
   bool denied_ = false;  // Whether the last failure was for want of a permission.
 };
 
-int doctor(const Flags& flags, Session& session) { return Doctor{flags, session}.run(); }
+int doctor(const DoctorFlags& flags, Session& session) { return Doctor{flags, session}.run(); }
 
 }  // namespace
 
@@ -248,7 +249,7 @@ Command doctor_command() {
   Command command{"doctor",
                   "Check credentials, reachability and permissions, and print the IAM policy needed"};
   command.examples = {"weir doctor orders", "weir doctor orders --group billing --json | jq .policy"};
-  Flags& flags = command.runs(doctor);
+  DoctorFlags& flags = command.runs(doctor);
   command.argument("STREAM", "A name, an ARN or dynamodb:TABLE", into(flags.stream));
   command.option("--group", "G", "Check for a worker of this group, which needs its table and does not write",
                  into(flags.group));

@@ -9,7 +9,7 @@
 namespace weir::cli {
 namespace {
 
-constexpr std::uint64_t causes_shown = 20;
+constexpr std::uint64_t rejections_shown = 20;
 
 }  // namespace
 
@@ -36,7 +36,8 @@ void Filter::read(const std::string& path, const std::function<void(const Line&)
 }
 
 void Filter::reject(std::string_view cause) {
-  if (++rejected_ <= causes_shown) session_.error(cat(file_, line_ == 0 ? "" : cat(":", line_), ": ", cause));
+  if (++rejected_ <= rejections_shown)
+    session_.error(cat(file_, line_ == 0 ? "" : cat(":", line_), ": ", cause));
 }
 
 void Filter::write(const Record& record) {
@@ -46,7 +47,8 @@ void Filter::write(const Record& record) {
 
 int Filter::finish() {
   flush();
-  if (rejected_ > causes_shown) session_.error(cat("and ", counted(rejected_ - causes_shown, "more error")));
+  if (rejected_ > rejections_shown)
+    session_.error(cat("and ", counted(rejected_ - causes_shown, "more error")));
   return rejected_ == 0 ? exit_done : exit_failed;
 }
 

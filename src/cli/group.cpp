@@ -13,7 +13,7 @@
 namespace weir::cli {
 namespace {
 
-struct Flags {
+struct GroupFlags {
   ClientOptions aws;
   StoreFlags store;
   GroupTarget target;
@@ -26,7 +26,7 @@ struct Flags {
   bool dry_run = false;
 };
 
-GroupTarget target_of(const Flags& flags, const Client& client) {
+GroupTarget target_of(const GroupFlags& flags, const Client& client) {
   GroupTarget target = flags.target;
   target.store = open_store(flags.store, client);
   return target;
@@ -61,7 +61,7 @@ std::string as_table(const GroupDescription& description) {
   return table.text();
 }
 
-int describe(const Flags& flags, Session& session) {
+int show_group(const GroupFlags& flags, Session& session) {
   const Client client = connect(flags.aws, session);
   const GroupTarget target = target_of(flags, client);
   LiveText screen;
@@ -82,7 +82,7 @@ int describe(const Flags& flags, Session& session) {
   return exit_done;
 }
 
-int carry_out(const GroupPlan& plan, const Flags& flags, Session& session) {
+int carry_out(const GroupPlan& plan, const GroupFlags& flags, Session& session) {
   Table table{{"STREAM", "SHARD", "FROM", "TO"}};
   for (const auto& change : plan.changes)
     table.add({or_dash(change.stream), change.shard_id, or_dash(change.from), or_dash(change.to)});
@@ -99,7 +99,7 @@ int carry_out(const GroupPlan& plan, const Flags& flags, Session& session) {
 }
 
 template <class MakePlan>
-int plan_and_carry_out(const Flags& flags, Session& session, MakePlan make_plan) {
+int plan_and_carry_out(const GroupFlags& flags, Session& session, MakePlan make_plan) {
   const Client client = connect(flags.aws, session);
   try {
     std::optional<Progress> waiting{std::in_place, session,
@@ -113,31 +113,31 @@ int plan_and_carry_out(const Flags& flags, Session& session, MakePlan make_plan)
   }
 }
 
-int reset(const Flags& flags, Session& session) {
+int reset(const GroupFlags& flags, Session& session) {
   return plan_and_carry_out(flags, session, [&](const Client& client, const GroupTarget& target) {
     return plan_reset(client, target, flags.to, session.stop());
   });
 }
 
-int adopt(const Flags& flags, Session& session) {
+int adopt(const GroupFlags& flags, Session& session) {
   return plan_and_carry_out(flags, session, [&](const Client& client, const GroupTarget& target) {
     return plan_import(client, target, flags.source, session.stop());
   });
 }
 
-int remove(const Flags& flags, Session& session) {
+int remove_group(const GroupFlags& flags, Session& session) {
   return plan_and_carry_out(flags, session, [&](const Client& client, const GroupTarget& target) {
     return plan_delete(client, target, session.stop());
   });
 }
 
-void declare_describe(Command& command, Flags& flags) {
+void declare_describe(Command& command, GroupFlags& flags) {
   command.flag("--json", "Print JSON", flags.json);
   command.flag("--watch", "Keep it up to date", flags.watch);
   command.option("--interval", "D", "For --watch (default 2s)", into(flags.interval, parse_duration));
 }
 
-void declare_change(Command& command, Flags& flags) {
+void declare_change(Command& command, GroupFlags& flags) {
   command.flag("-y,--yes", "Do not ask", flags.yes);
   command.flag("--dry-run", "Only show the plan", flags.dry_run);
   command.option("--kcl-failover", "D",
@@ -145,13 +145,13 @@ void declare_change(Command& command, Flags& flags) {
                  into(flags.target.kcl_failover, parse_duration));
 }
 
-void declare_reset(Command& command, Flags& flags) {
+void declare_reset(Command& command, GroupFlags& flags) {
   command.option("--to", "oldest|latest|TIME", "The new position (required)", into(flags.to, parse_position))
       .required();
   declare_change(command, flags);
 }
 
-void declare_import(Command& command, Flags& flags) {
+void declare_import(Command& command, GroupFlags& flags) {
   command
       .option("--from-table", "T", "The other client's table, which is only read (required)",
               into(flags.source.table))
@@ -160,11 +160,11 @@ void declare_import(Command& command, Flags& flags) {
   declare_change(command, flags);
 }
 
-Command subcommand(const std::string& name, std::string summary, std::string_view example,
-                   int (*body)(const Flags&, Session&), void (*declare)(Command&, Flags&)) {
+Command group_subcommand(const std::string& name, std::string summary, std::string_view example,
+                         int (*body)(const GroupFlags&, Session&), void (*declare)(Command&, GroupFlags&)) {
   Command command{name, std::move(summary)};
   command.examples = {cat("weir group ", name, " ", example)};
-  Flags& flags = command.runs(body);
+  GroupFlags& flags = command.runs(body);
   command.argument("G", "The group", into(flags.target.group));
   add_store_flags(command, flags.store, flags.aws);
   command
@@ -182,14 +182,14 @@ Command group_command() {
   Command command{"group", "Inspect, rewind, import and delete consumer groups"};
   command.examples = {"weir group describe billing --watch", "weir group reset billing --to 2h"};
   command.subcommands = {
-      subcommand("describe", "Show each shard's owner, position and lag", "billing --watch", describe,
-                 declare_describe),
-      subcommand("reset", "Rewind or skip, once the workers are stopped", "billing --to 2027-01-02T10:00:00Z",
-                 reset, declare_reset),
-      subcommand("import", "Start a group at the positions of lifion, NiFi or vmware-go-kcl",
-                 "billing --stream orders --from-table lifion-kinesis-state", adopt, declare_import),
-      subcommand("delete", "Remove the positions, the table and the fan-out consumer", "billing --yes",
-                 remove, declare_change)};
+      group_subcommand("describe", "Show each shard's owner, position and lag", "billing --watch", show_group,
+                       declare_describe),
+      group_subcommand("reset", "Rewind or skip, once the workers are stopped",
+                       "billing --to 2027-01-02T10:00:00Z", reset, declare_reset),
+      group_subcommand("import", "Start a group at the positions of lifion, NiFi or vmware-go-kcl",
+                       "billing --stream orders --from-table lifion-kinesis-state", adopt, declare_import),
+      group_subcommand("delete", "Remove the positions, the table and the fan-out consumer", "billing --yes",
+                       remove_group, declare_change)};
   return command;
 }
 

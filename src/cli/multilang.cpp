@@ -10,7 +10,7 @@
 namespace weir::cli {
 namespace {
 
-struct Flags {
+struct MultilangFlags {
   ClientOptions aws;
   MetricsFlags metrics;
   StoreFlags store;
@@ -36,7 +36,7 @@ ClientOptions laid_over(ClientOptions file, const ClientOptions& flags) {
   return file;
 }
 
-int multilang(const Flags& flags, Session& session) {
+int multilang(const MultilangFlags& flags, Session& session) {
   auto [file_options, options] = read_multilang_properties(flags.file);
   Metrics metrics{flags.metrics, session};
   const Client client = connect(laid_over(file_options, flags.aws), session);
@@ -54,7 +54,7 @@ Command multilang_command() {
   command.examples = {
       "weir multilang app.properties",
       "weir multilang app.properties --endpoint http://127.0.0.1:4567 --store sqlite:weir.db"};
-  Flags& flags = command.runs(multilang);
+  MultilangFlags& flags = command.runs(multilang);
   command.argument("FILE", "The daemon's .properties file. Options override it", into(flags.file));
   add_store_flags(command, flags.store, flags.aws);
   add_metrics_flags(command, flags.metrics);

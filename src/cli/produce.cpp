@@ -20,7 +20,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-struct Flags {
+struct ProduceFlags {
   ClientOptions aws;
   MetricsFlags metrics;
   InputFlags input;
@@ -35,7 +35,7 @@ struct Flags {
   std::chrono::milliseconds stop_timeout = 5s;
 };
 
-ProducerOptions producer_options(const Flags& flags) {
+ProducerOptions producer_options(const ProduceFlags& flags) {
   if (flags.shards && !flags.create) throw UsageError{"--shards needs --create"};
   if ((flags.large_over || !flags.large_keep.empty()) && !flags.large_to)
     throw UsageError{"--large-over and --large-keep need --large-to"};
@@ -68,7 +68,7 @@ std::optional<std::uint64_t> total_size(const std::vector<std::string>& files) {
 // One run of the command.
 class Upload {
  public:
-  Upload(const Flags& flags, Session& session)
+  Upload(const ProduceFlags& flags, Session& session)
       : flags_{flags},
         session_{session},
         files_{input_files(flags.input)},
@@ -184,7 +184,7 @@ class Upload {
     return unsent_.count() == 0;
   }
 
-  const Flags& flags_;
+  const ProduceFlags& flags_;
   Session& session_;
   std::vector<std::string> files_;
   std::optional<std::uint64_t> total_bytes_;
@@ -197,7 +197,7 @@ class Upload {
   Producer producer_;
 };
 
-int produce(const Flags& flags, Session& session) { return Upload{flags, session}.run(); }
+int produce(const ProduceFlags& flags, Session& session) { return Upload{flags, session}.run(); }
 
 double parse_percent(const std::string& text) { return static_cast<double>(parse_whole(text, 1, 100)) / 100; }
 
@@ -209,7 +209,7 @@ Command produce_command() {
       "echo hello | weir produce orders --create",
       "weir produce orders orders.jsonl --key-field customer --aggregate",
       "weir tail orders --from oldest --until now --format json | weir produce copy --format json"};
-  Flags& flags = command.runs(produce);
+  ProduceFlags& flags = command.runs(produce);
   ProducerOptions& producer = flags.producer;
   command.argument("STREAM", "A name or an ARN", into(producer.stream));
   add_input_flags(command, flags.input, "raw");

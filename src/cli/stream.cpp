@@ -13,7 +13,7 @@
 namespace weir::cli {
 namespace {
 
-struct Flags {
+struct StreamFlags {
   ClientOptions aws;
   std::string stream;
   StreamSettings settings{.shards = std::nullopt};
@@ -33,7 +33,7 @@ void note_active(const Client& client, const std::string& stream, Session& sessi
                    counted(info.open_shards, "open shard"), "."));
 }
 
-int create(const Flags& flags, Session& session) {
+int create(const StreamFlags& flags, Session& session) {
   StreamSettings settings = flags.settings;
   const bool on_demand = flags.on_demand || settings.service_placement;
   if (on_demand && settings.shards) throw UsageError{"an on-demand stream chooses its own --shards"};
@@ -48,7 +48,7 @@ int create(const Flags& flags, Session& session) {
   return exit_done;
 }
 
-int list(const Flags& flags, Session& session) {
+int list(const StreamFlags& flags, Session& session) {
   const auto names = connect(flags.aws, session).list_streams(session.stop());
   if (flags.json) {
     print(cat(Json{Json::Array(names.begin(), names.end())}.dump(), "\n"));
@@ -79,7 +79,7 @@ Json describe_kinesis(const std::string& stream, const StreamInfo& info, const C
   return facts;
 }
 
-int describe(const Flags& flags, Session& session) {
+int show_stream(const StreamFlags& flags, Session& session) {
   const Client client = connect(flags.aws, session);
   const StreamInfo info = client.describe_stream(flags.stream, session.stop());
   Json facts = Json::object({{"name", info.name},
@@ -113,7 +113,7 @@ Json to_json(const Shard& shard) {
       .set("share", share_of(*shard.range));
 }
 
-int shards(const Flags& flags, Session& session) {
+int shards(const StreamFlags& flags, Session& session) {
   const auto listing =
       connect(flags.aws, session).list_shards(flags.stream, {.open_only = flags.open_only}, session.stop());
   if (flags.json) {
@@ -134,28 +134,28 @@ int shards(const Flags& flags, Session& session) {
   return exit_done;
 }
 
-int split(const Flags& flags, Session& session) {
+int split(const StreamFlags& flags, Session& session) {
   const Client client = connect(flags.aws, session);
   client.split_shard(flags.stream, flags.shard, flags.split_at, session.stop());
   note_active(client, flags.stream, session);
   return exit_done;
 }
 
-int merge(const Flags& flags, Session& session) {
+int merge(const StreamFlags& flags, Session& session) {
   const Client client = connect(flags.aws, session);
   client.merge_shards(flags.stream, flags.shard, flags.adjacent_shard, session.stop());
   note_active(client, flags.stream, session);
   return exit_done;
 }
 
-int scale(const Flags& flags, Session& session) {
+int scale(const StreamFlags& flags, Session& session) {
   const Client client = connect(flags.aws, session);
   client.scale_stream(flags.stream, *flags.settings.shards, session.stop());
   note_active(client, flags.stream, session);
   return exit_done;
 }
 
-int remove(const Flags& flags, Session& session) {
+int remove_stream(const StreamFlags& flags, Session& session) {
   connect(flags.aws, session).delete_stream(flags.stream, flags.with_consumers, session.stop());
   session.note(cat("Deleted stream ", flags.stream, "."));
   return exit_done;
@@ -173,7 +173,7 @@ std::chrono::hours parse_retention(const std::string& text) {
   return std::chrono::floor<std::chrono::hours>(retention);
 }
 
-void declare_create(Command& command, Flags& flags) {
+void declare_create(Command& command, StreamFlags& flags) {
   StreamSettings& settings = flags.settings;
   command.option("--shards", "N", "How many (default 1)", into(settings.shards, parse_positive));
   command.flag("--on-demand", "Let the service scale the stream", flags.on_demand);
@@ -195,38 +195,39 @@ void declare_create(Command& command, Flags& flags) {
   command.flag("--if-missing", "Succeed if the stream exists", flags.if_missing);
 }
 
-void declare_json(Command& command, Flags& flags) { command.flag("--json", "Print JSON", flags.json); }
+void declare_json(Command& command, StreamFlags& flags) { command.flag("--json", "Print JSON", flags.json); }
 
-void declare_shards(Command& command, Flags& flags) {
+void declare_shards(Command& command, StreamFlags& flags) {
   command.flag("--open", "Leave out closed shards", flags.open_only);
   declare_json(command, flags);
 }
 
-void declare_split(Command& command, Flags& flags) {
+void declare_split(Command& command, StreamFlags& flags) {
   command.argument("SHARD", "Its id, or the number at the end of the id", into(flags.shard, parse_shard_id));
   command.option("--at", "HASH_KEY", "The second child's first key (default: the middle)",
                  into(flags.split_at, parse_hash_key));
 }
 
-void declare_merge(Command& command, Flags& flags) {
+void declare_merge(Command& command, StreamFlags& flags) {
   command.argument("SHARD", "Its id, or the number at the end of the id", into(flags.shard, parse_shard_id));
   command.argument("ADJACENT", "The shard next to it in the hash space",
                    into(flags.adjacent_shard, parse_shard_id));
 }
 
-void declare_scale(Command& command, Flags& flags) {
+void declare_scale(Command& command, StreamFlags& flags) {
   command.argument("N", "From half to twice the open shards", into(flags.settings.shards, parse_positive));
 }
 
-void declare_delete(Command& command, Flags& flags) {
+void declare_delete(Command& command, StreamFlags& flags) {
   command.flag("--force", "Also remove its fan-out consumers", flags.with_consumers);
 }
 
-Command subcommand(const std::string& name, std::string summary, std::string_view example,
-                   int (*body)(const Flags&, Session&), void (*declare)(Command&, Flags&)) {
+Command stream_subcommand(const std::string& name, std::string summary, std::string_view example,
+                          int (*body)(const StreamFlags&, Session&),
+                          void (*declare)(Command&, StreamFlags&)) {
   Command command{name, std::move(summary)};
   command.examples = {cat("weir stream ", name, " ", example)};
-  Flags& flags = command.runs(body);
+  StreamFlags& flags = command.runs(body);
   if (body != list) command.argument("NAME", "The stream", into(flags.stream));
   declare(command, flags);
   add_aws_flags(command, flags.aws);
@@ -239,16 +240,17 @@ Command stream_command() {
   Command command{"stream", "Create, inspect, reshard and delete streams"};
   command.examples = {"weir stream create orders --shards 4", "weir stream shards orders"};
   command.subcommands = {
-      subcommand("create", "Create a stream and wait until it is active", "orders --shards 4 --retention 7d",
-                 create, declare_create),
-      subcommand("list", "List the streams", "--region eu-west-1", list, declare_json),
-      subcommand("describe", "Show a stream's settings", "orders --json", describe, declare_json),
-      subcommand("shards", "Draw the shards' lineage, with each one's share of the hash space", "orders",
-                 shards, declare_shards),
-      subcommand("split", "Split a shard in two", "orders shardId-000000000000", split, declare_split),
-      subcommand("merge", "Merge two adjacent shards", "orders 1 2", merge, declare_merge),
-      subcommand("scale", "Change to N shards of equal share", "orders 8", scale, declare_scale),
-      subcommand("delete", "Delete a stream and its records", "orders", remove, declare_delete)};
+      stream_subcommand("create", "Create a stream and wait until it is active",
+                        "orders --shards 4 --retention 7d", create, declare_create),
+      stream_subcommand("list", "List the streams", "--region eu-west-1", list, declare_json),
+      stream_subcommand("describe", "Show a stream's settings", "orders --json", show_stream, declare_json),
+      stream_subcommand("shards", "Draw the shards' lineage, with each one's share of the hash space",
+                        "orders", shards, declare_shards),
+      stream_subcommand("split", "Split a shard in two", "orders shardId-000000000000", split, declare_split),
+      stream_subcommand("merge", "Merge two adjacent shards", "orders 1 2", merge, declare_merge),
+      stream_subcommand("scale", "Change to N shards of equal share", "orders 8", scale, declare_scale),
+      stream_subcommand("delete", "Delete a stream and its records", "orders", remove_stream,
+                        declare_delete)};
   return command;
 }
 

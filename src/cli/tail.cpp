@@ -15,7 +15,7 @@
 namespace weir::cli {
 namespace {
 
-struct Flags {
+struct TailFlags {
   ClientOptions aws;
   MetricsFlags metrics;
   ReadingFlags reading;
@@ -34,7 +34,7 @@ Position parse_after(const std::string& text) {
                          static_cast<std::uint32_t>(parse_whole(text.substr(slash + 1), 0, UINT32_MAX)));
 }
 
-ReaderOptions reader_options(const Flags& flags) {
+ReaderOptions reader_options(const TailFlags& flags) {
   if (flags.after && flags.reading.from) throw UsageError{"use --after or --from, not both"};
   ReaderOptions options{.streams = flags.reading.streams,
                         .start = flags.after.value_or(flags.reading.from.value_or(Position::latest())),
@@ -55,7 +55,7 @@ bool keys_decide_shards(const Client& client, const std::vector<std::string>& st
   });
 }
 
-void print_records(Reader& reader, const Flags& flags, Session& session) {
+void print_records(Reader& reader, const TailFlags& flags, Session& session) {
   Printer printer{flags.reading.format, session,
                   [&](const Batch& batch, const Record& record, std::string_view reason) {
                     session.warn(cat("skipped ", record_name(batch, record), ": ", reason));
@@ -77,7 +77,7 @@ void print_records(Reader& reader, const Flags& flags, Session& session) {
   }
 }
 
-int tail(const Flags& flags, Session& session) {
+int tail(const TailFlags& flags, Session& session) {
   ReaderOptions options = reader_options(flags);
   session.signals().limit_stop(5s, exit_done);
   session.signals().stop_when_stdout_closes();
@@ -104,7 +104,7 @@ Command tail_command() {
   command.examples = {"weir tail orders", "weir tail orders --from 15m --until now | jq .total",
                       "weir tail orders --from oldest --key customer-17 --format json",
                       R"(weir tail orders --from oldest --count 10 --format '{partition_key}\t{data}\n')"};
-  Flags& flags = command.runs(tail);
+  TailFlags& flags = command.runs(tail);
   command
       .option("--shard", "ID", "Only this shard, and not its children; may be repeated", into(flags.shards))
       .repeated();

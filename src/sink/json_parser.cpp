@@ -7,7 +7,7 @@
 namespace weir::sink {
 namespace {
 
-using Kind = JsonParser::Member::Kind;
+using MemberKind = JsonParser::Member::Kind;
 
 std::string_view reason_for(simdjson::error_code error) {
   switch (error) {
@@ -29,8 +29,9 @@ std::string_view reason_for(simdjson::error_code error) {
 }
 
 JsonParser::Member to_member(std::string_view name, simdjson::dom::element value) {
-  if (value.is_string()) return {name, Kind::string, value.get_string().value_unsafe()};
-  return {name, value.is_object() || value.is_array() || value.is_null() ? Kind::other : Kind::scalar};
+  if (value.is_string()) return {name, MemberKind::string, value.get_string().value_unsafe()};
+  return {name,
+          value.is_object() || value.is_array() || value.is_null() ? MemberKind::other : MemberKind::scalar};
 }
 
 }  // namespace
@@ -79,7 +80,7 @@ std::optional<JsonParser::Member> JsonParser::find(std::string_view name) {
     name.remove_prefix(dot + 1);
   }
   Member member = to_member(name, value);
-  if (member.kind == Kind::scalar) member.text = state_->scalar = simdjson::minify(value);
+  if (member.kind == MemberKind::scalar) member.text = state_->scalar = simdjson::minify(value);
   return member;
 }
 
