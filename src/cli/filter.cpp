@@ -48,7 +48,7 @@ void Filter::write(const Record& record) {
 int Filter::finish() {
   flush();
   if (rejected_ > rejections_shown)
-    session_.error(cat("and ", counted(rejected_ - causes_shown, "more error")));
+    session_.error(cat("and ", counted(rejected_ - rejections_shown, "more error")));
   return rejected_ == 0 ? exit_done : exit_failed;
 }
 
