@@ -1,4 +1,4 @@
-"""The producer's use of shard quotas, its CPU against the transport floor, and aggregation against aws-kinesis-agg."""
+"""The producer against shard quotas and the transport floor, and aggregation against aws-kinesis-agg."""
 
 import statistics
 from functools import partial

@@ -20,7 +20,7 @@ using Vector = hn::Vec<Tag>;
 constexpr Tag tag;
 constexpr std::size_t width = hn::MaxLanes(tag);
 
-struct State {
+struct LaneWords {
   Vector a, b, c, d;
 };
 
@@ -58,7 +58,7 @@ HWY_INLINE void transpose(const char* const* input, std::size_t offset, Vector* 
 
 // Written so that as few operations as possible wait for `b`, the last step's result.
 template <int step>
-HWY_INLINE State advance(State in, const Vector* words) {
+HWY_INLINE LaneWords advance(LaneWords in, const Vector* words) {
   const auto [a, b, c, d] = in;
   Vector sum = hn::Add(a, hn::Add(words[word(step)], hn::Set(tag, addend[step])));
   if constexpr (step < 16) {
@@ -75,19 +75,19 @@ HWY_INLINE State advance(State in, const Vector* words) {
 
 // Two vectors take turns, so that one fills the other's waits.
 template <int step = 0>
-HWY_INLINE void run_steps(State& left, State& right, const Vector* words) {
+HWY_INLINE void run_steps(LaneWords& left, LaneWords& right, const Vector* words) {
   left = advance<step>(left, words);
   right = advance<step>(right, words + 16);
   if constexpr (step + 1 < count) run_steps<step + 1>(left, right, words);
 }
 
-HWY_INLINE State load(const Lanes& lanes, std::size_t first) {
+HWY_INLINE LaneWords load(const Lanes& lanes, std::size_t first) {
   return {hn::Load(tag, lanes.state[0] + first), hn::Load(tag, lanes.state[1] + first),
           hn::Load(tag, lanes.state[2] + first), hn::Load(tag, lanes.state[3] + first)};
 }
 
-HWY_INLINE void accumulate(Lanes& lanes, std::size_t first, State result) {
-  const State before = load(lanes, first);
+HWY_INLINE void accumulate(Lanes& lanes, std::size_t first, LaneWords result) {
+  const LaneWords before = load(lanes, first);
   hn::Store(hn::Add(before.a, result.a), tag, lanes.state[0] + first);
   hn::Store(hn::Add(before.b, result.b), tag, lanes.state[1] + first);
   hn::Store(hn::Add(before.c, result.c), tag, lanes.state[2] + first);
@@ -101,8 +101,8 @@ void compress_for_target(Lanes& lanes, std::size_t blocks) {
     Vector words[32];
     transpose(lanes.input, offset, words);
     transpose(lanes.input + width, offset, words + 16);
-    State left = load(lanes, 0);
-    State right = load(lanes, width);
+    LaneWords left = load(lanes, 0);
+    LaneWords right = load(lanes, width);
     run_steps(left, right, words);
     accumulate(lanes, 0, left);
     accumulate(lanes, width, right);

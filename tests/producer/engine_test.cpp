@@ -7,7 +7,6 @@
 namespace weir::test {
 namespace {
 
-constexpr std::size_t mebibyte = 1 << 20;
 using Kind = Fault::Kind;
 
 Fault failing_entries(std::vector<int> entries, std::string error_type = {}) {

@@ -13,6 +13,8 @@
 
 namespace weir::test {
 
+inline constexpr std::size_t mebibyte = 1 << 20;
+
 // A user record as a reader gets it.
 struct Seen {
   std::string key;

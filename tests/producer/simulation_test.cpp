@@ -7,7 +7,6 @@
 namespace weir::test {
 namespace {
 
-constexpr std::size_t mebibyte = 1 << 20;
 constexpr SimulationOptions with_quotas{.quotas = true, .min_latency = 10ms, .max_latency = 10ms};
 
 // Keeps the buffer full for a while, and returns what the stream stored in that time.
