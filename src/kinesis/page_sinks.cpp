@@ -1,7 +1,8 @@
 #include "kinesis/page_sinks.hpp"
 
-#include <aws/common/byte_buf.h>
-#include <aws/event-stream/event_stream.h>
+#include <libdeflate.h>
+
+#include <array>
 
 #include "aws/errors.hpp"
 #include "base/text.hpp"
@@ -9,23 +10,12 @@
 namespace weir::kinesis {
 namespace {
 
+// A frame is a prelude (its size, the size of its headers, a CRC-32 of those two), the headers, the payload and
+// a CRC-32 of all before. The CRT's decoder is not used because its CRC takes longer than decryption does.
 class FrameReader final : public EventSink {
  public:
   FrameReader(const UnpackOptions& unpack, Admit admit, std::function<void(Page)> on_page)
-      : unpack_{unpack}, admit_{std::move(admit)}, on_page_{std::move(on_page)} {
-    const aws_event_stream_streaming_decoder_options options{
-        .on_payload_segment = [](auto*, aws_byte_buf* bytes, std::int8_t,
-                                 void* self) { of(self).payload(view(*bytes)); },
-        .on_prelude = [](auto*, auto* prelude, void* self) { of(self).start_frame(prelude->total_len); },
-        .on_header = [](auto*, auto*, auto* header, void* self) { of(self).header(*header); },
-        .on_complete = [](auto*, std::uint32_t, void* self) { of(self).end_frame(); },
-        .on_error = [](auto*, auto*, int, const char*, void*) {},  // `write` sees the failure.
-        .user_data = this};
-    aws_event_stream_streaming_decoder_init_from_options(&frames_, aws_default_allocator(), &options);
-  }
-  FrameReader(const FrameReader&) = delete;
-  FrameReader& operator=(const FrameReader&) = delete;
-  ~FrameReader() override { aws_event_stream_streaming_decoder_clean_up(&frames_); }
+      : unpack_{unpack}, admit_{std::move(admit)}, on_page_{std::move(on_page)} {}
 
   // A subscription is never retried by the transport once its body has begun.
   void begin(std::optional<std::size_t>, std::shared_ptr<aws::Window> window) override {
@@ -33,45 +23,106 @@ class FrameReader final : public EventSink {
   }
 
   Result<void> write(std::string_view bytes) override {
-    const aws_byte_buf input = aws_byte_buf_from_array(bytes.data(), bytes.size());
-    if (aws_event_stream_streaming_decoder_pump(&frames_, &input) != AWS_OP_SUCCESS && status_) {
-      status_ = fail(ErrorCode::network, "an event frame is malformed or fails its checksum");
+    while (status_ && (!bytes.empty() || frame_.left == 0)) {
+      const std::string_view piece = bytes.substr(0, frame_.left);
+      bytes.remove_prefix(piece.size());
+      frame_.left -= piece.size();
+      if (frame_.part != Part::checksum && !piece.empty())
+        frame_.crc = libdeflate_crc32(frame_.crc, piece.data(), piece.size());
+      if (frame_.part == Part::payload) {
+        payload(piece);
+      } else {
+        frame_.collected += piece;
+      }
+      if (status_ && frame_.left == 0) end_part(std::exchange(frame_.collected, {}));
     }
     return status_;
   }
 
-  bool within_frame() const override { return frames_.message_pos != 0; }
+  bool within_frame() const override { return frame_.part != Part::prelude || !frame_.collected.empty(); }
 
  private:
+  static constexpr std::size_t prelude_bytes = 12;
+  static constexpr std::size_t checksum_bytes = 4;
+  enum class Part { prelude, headers, payload, checksum };
+
   struct Frame {
-    std::size_t bytes = 0;
+    Part part = Part::prelude;
+    std::size_t left = prelude_bytes;  // Of the part.
+    std::string collected;
+    std::uint32_t crc = 0;
+    std::size_t payload_bytes = 0;
     std::string error_code;
     std::string error_text;
     std::optional<PageDecoder> page;
   };
 
-  static FrameReader& of(void* self) { return *static_cast<FrameReader*>(self); }
-  static std::string_view view(const aws_byte_buf& bytes) {
-    return {reinterpret_cast<const char*>(bytes.buffer), bytes.len};
+  static std::size_t big_endian(std::string_view bytes) {
+    std::size_t number = 0;
+    for (const char byte : bytes) number = number << 8 | static_cast<unsigned char>(byte);
+    return number;
   }
 
-  void start_frame(std::size_t bytes) {
-    frame_ = {.bytes = bytes};
-    if (status_) admit_(bytes, window_);
+  void refuse() { status_ = fail(ErrorCode::network, "an event frame is malformed or fails its checksum"); }
+
+  void expect(Part part, std::size_t bytes) {
+    frame_.part = part;
+    frame_.left = bytes;
   }
 
-  void header(aws_event_stream_header_value_pair& header) {
-    if (header.header_value_type != AWS_EVENT_STREAM_HEADER_STRING) return;
-    const std::string_view name = view(aws_event_stream_header_name(&header));
-    const std::string_view value = view(aws_event_stream_header_value_as_string(&header));
+  void end_part(const std::string& text) {
+    switch (frame_.part) {
+      case Part::prelude:
+        return read_prelude(text);
+      case Part::headers:
+        read_headers(text);
+        return expect(Part::payload, frame_.payload_bytes);
+      case Part::payload:
+        return expect(Part::checksum, checksum_bytes);
+      case Part::checksum:
+        return big_endian(text) == frame_.crc ? end_frame() : refuse();
+    }
+  }
+
+  void read_prelude(std::string_view prelude) {
+    const std::uint64_t total = big_endian(prelude.substr(0, 4));
+    const std::uint64_t headers = big_endian(prelude.substr(4, 4));
+    const std::uint64_t framing = prelude_bytes + headers + checksum_bytes;
+    if (big_endian(prelude.substr(8)) != libdeflate_crc32(0, prelude.data(), 8)) return refuse();
+    if (total < framing || total > PageDecoder::max_json_bytes) return refuse();
+    frame_.payload_bytes = total - framing;
+    expect(Part::headers, headers);
+    admit_(total, window_);
+  }
+
+  // Each is the size of its name, the name, a type and a value. Only the strings matter here.
+  void read_headers(std::string_view text) {
+    constexpr std::size_t blob = 6;
+    constexpr std::size_t string = 7;
+    constexpr std::array<std::size_t, 10> size_by_type{0, 0, 1, 2, 4, 8, 0, 0, 8, 16};
+    const auto take = [&](std::size_t size) {
+      if (size > text.size()) refuse();
+      const std::string_view taken = text.substr(0, size);
+      text.remove_prefix(taken.size());
+      return taken;
+    };
+    while (status_ && !text.empty()) {
+      const std::string_view name = take(big_endian(take(1)));
+      const std::size_t type = big_endian(take(1));
+      if (type >= size_by_type.size()) return refuse();
+      const std::string_view value = take(type == blob || type == string ? big_endian(take(2)) : size_by_type[type]);
+      if (type == string) header(name, value);
+    }
+  }
+
+  void header(std::string_view name, std::string_view value) {
     if (name == ":event-type" && value == "SubscribeToShardEvent")
-      frame_.page.emplace(RecordFormat::kinesis, frame_.bytes);
+      frame_.page.emplace(RecordFormat::kinesis, frame_.payload_bytes);
     if (name == ":exception-type" || name == ":error-code") frame_.error_code = value;
     if (name == ":error-message") frame_.error_text = value;
   }
 
   void payload(std::string_view bytes) {
-    if (!status_) return;
     if (frame_.page) status_ = frame_.page->write(bytes);
     if (!frame_.error_code.empty()) frame_.error_text += bytes;
   }
@@ -79,7 +130,6 @@ class FrameReader final : public EventSink {
   // Runs only once the frame's checksum has passed. Events of other types are skipped.
   void end_frame() {
     Frame frame = std::exchange(frame_, {});
-    if (!status_) return;
     if (!frame.error_code.empty()) {
       const auto body = Json::parse(frame.error_text);
       const aws::Fault fault{.code = frame.error_code,
@@ -94,7 +144,6 @@ class FrameReader final : public EventSink {
   Admit admit_;
   std::function<void(Page)> on_page_;
   std::shared_ptr<aws::Window> window_;
-  aws_event_stream_streaming_decoder frames_{};
   Frame frame_;
   Result<void> status_;
 };

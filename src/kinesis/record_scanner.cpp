@@ -64,11 +64,13 @@ class Scanner {
   }
 
   bool plain_string(std::string_view& value) {
-    for (std::size_t size = 0; size + 8 <= rest_.size(); size += 8) {
-      if (const std::size_t plain = plain_bytes(rest_.data() + size); plain < 8)
-        return up_to(size + plain, value);
+    std::size_t size = 0;
+    for (; size + 8 <= rest_.size(); size += 8) {
+      if (const std::size_t plain = plain_bytes(rest_.data() + size); plain < 8) return up_to(size + plain, value);
     }
-    return false;
+    char last[8] = {};
+    rest_.copy(last, sizeof last, size);
+    return up_to(size + plain_bytes(last), value);
   }
 
   // Appends digits to `value`, which may wrap, and returns how many there were.

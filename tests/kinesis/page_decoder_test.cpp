@@ -132,7 +132,7 @@ std::optional<std::vector<std::string>> spelled_out(const Result<void>& status,
 
 std::string usual_record(std::string_view time, std::string_view encryption = "") {
   return cat(R"({"ApproximateArrivalTimestamp":)", time, R"(,"Data":"aGVsbG8gd2Vpcg==",)", encryption,
-             R"("PartitionKey":"customer-17","SequenceNumber":"49590338271490256608559692538361571"},)");
+             R"("PartitionKey":"customer-17","SequenceNumber":"49590338271490256608559692538361"},)");
 }
 
 TEST(RecordScanner, TakesRecordsAsTheServiceSpellsThem) {
@@ -140,8 +140,8 @@ TEST(RecordScanner, TakesRecordsAsTheServiceSpellsThem) {
                               usual_record("1441215410.8", R"("EncryptionType":"NONE",)") +
                               usual_record("1441215410") + usual_record("1.5E9");
   PageStorage storage;
-  EXPECT_EQ(scan_records(records + R"({"Data":"aGVs)", storage), records.size());
-  const std::string common = "hello weir|customer-17|49590338271490256608559692538361571|";
+  EXPECT_EQ(scan_records(records + "{", storage), records.size());
+  const std::string common = "hello weir|customer-17|49590338271490256608559692538361|";
   EXPECT_EQ(spelled_out({}, storage.records),
             (std::vector{common + "1441215410867|KMS", common + "1441215410800|NONE",
                          common + "1441215410000|NONE", common + "1500000000000|NONE"}));

@@ -107,6 +107,20 @@ TEST_F(Subscription, ACorruptFrameDeliversNothing) {
   EXPECT_EQ(delivered(), "1");
 }
 
+TEST_F(Subscription, HeadersOfEveryTypeAreSkippedAndThoseThatOverrunAreRefused) {
+  const auto with_headers = [](const std::string& headers) {
+    return with_crc(with_crc(big_endian(16 + headers.size(), 4) + big_endian(headers.size(), 4)) + headers);
+  };
+  std::string headers;
+  char type = 0;
+  for (const std::size_t size : {0, 0, 1, 2, 4, 8, 2, 2, 8, 16})
+    headers += std::string{'\1', 'x', type++} + std::string(size, '\0');
+  ASSERT_TRUE(sink->write(with_headers(headers) + with_headers("") + event(1)));
+  headers.pop_back();
+  EXPECT_EQ(sink->write(with_headers(headers) + event(2)).error().code(), ErrorCode::network);
+  EXPECT_EQ(delivered(), "1");
+}
+
 TEST_F(Subscription, AnExceptionInTheStreamIsAClassifiedError) {
   const auto written =
       sink->write(frame("exception", "ResourceInUseException", R"({"message":"taken over"})"));
