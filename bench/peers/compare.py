@@ -124,7 +124,7 @@ def membership(arena: Arena, options: argparse.Namespace) -> Figures:
 
 
 KB = Workload(100_000, 1000)
-SMALL = Workload(300_000, 100)
+SMALL = Workload(200_000, 100, shards=1)
 LARGE = Workload(2000, 50_000)
 MIXED = Workload(15_000, 50, largest=50_000)
 AGGREGATED = Workload(1_000_000, 100, options={"aggregate": 1})
@@ -185,7 +185,7 @@ def main() -> None:
     parser.add_argument("patterns", nargs="*", default=["*"])
     parser.add_argument("--only", action="append", help="a peer to run, in place of all; may be repeated")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--warm-up", type=int, default=2, help="rounds that do not count")
+    parser.add_argument("--warm-up", type=int, default=5, help="rounds that do not count")
     parser.add_argument("--verbose", action="store_true", help="print every sample")
     options = parser.parse_args()
     chosen = [name for name in MEASURES if any(fnmatch(name, pattern) for pattern in options.patterns)]

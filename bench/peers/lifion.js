@@ -38,4 +38,6 @@ serve(async (job) => {
   await mark(`done ${count} ${checksum}`);
   await started;
   consumer.stopConsumer();
+  // A poll that was under way goes on after the stop, and fails once the stream is deleted.
+  consumer.on('error', () => {});
 });

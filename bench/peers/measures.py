@@ -23,13 +23,17 @@ TICK_SECONDS = 0.1
 def read(arena: Arena, runner: Runner, name: str, workload: Workload, stream: str) -> Outcome:
     outcome = runner.run({**EAGER, **arena.job_for(name, workload, stream)})
     workload.verify(outcome.count, outcome.checksum)
+    # Each round of fan-out registers a consumer, and a stream takes only 20.
+    arn = arena.kinesis.describe_stream_summary(StreamName=stream)["StreamDescriptionSummary"]["StreamARN"]
+    for consumer in arena.kinesis.list_stream_consumers(StreamARN=arn)["Consumers"]:
+        arena.kinesis.deregister_stream_consumer(ConsumerARN=consumer["ConsumerARN"])
     return outcome
 
 
 def write(arena: Arena, runner: Runner, workload: Workload) -> Outcome:
     with arena.empty_stream(workload.shards) as stream:
         outcome = runner.run(arena.write_job(workload, stream))
-        stored = arena.stagehand.run(arena.read_job(workload, stream))
+        stored = arena.stagehand.run({**arena.read_job(workload, stream), "fan_out": 1})
     workload.verify(stored.count, stored.checksum)
     workload.verify(outcome.count, stored.checksum)
     return outcome

@@ -16,7 +16,7 @@ from stage import FLOOR, WEIR, Stage, Workload, checksum_of
 BUILT = harness.ROOT / "build" / "peers"
 
 # The serial collector spends the least CPU. A roomy heap makes it run rarely; a small one saves memory.
-FAST_JVM = ["-XX:+UseSerialGC", "-Xms3g", "-Xmn2g"]
+FAST_JVM = ["-XX:+UseSerialGC", "-Xms1500m", "-Xmn1g", "-XX:+AlwaysPreTouch"]
 FRUGAL_JVM = ["-XX:+UseSerialGC", "-Xms16m"]
 JAVA_CLASSES = {"KCL": "Kcl", "KPL": "Kpl", "Java SDK": "SdkLoop"}
 
@@ -78,6 +78,8 @@ class Arena(Stage):
             return [
                 "java",
                 *jvm,
+                "-Dsun.misc.unsafe.memory.access=allow",
+                f"-Djava.util.logging.config.file={os.devnull}",
                 "--enable-native-access=ALL-UNNAMED",
                 f"-Djavax.net.ssl.trustStore={self._trust_store}",
                 "-Djavax.net.ssl.trustStorePassword=benchmark",

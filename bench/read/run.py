@@ -3,11 +3,13 @@
 from functools import partial
 from pathlib import Path
 
+import harness
 import report
 from contender import Contender
 from stage import FLOOR, WEIR, Stage, Workload, nanoseconds_per_record
 
 WORKLOAD = Workload(count=200_000, size=1000)
+SDK: list[harness.Word] = ["node", Path(__file__).with_name("sdk_loop.js")]
 
 
 def read(stage: Stage, reader: Contender, stream: str) -> float:
@@ -17,8 +19,10 @@ def read(stage: Stage, reader: Contender, stream: str) -> float:
 
 
 def main() -> None:
-    report.heading(f"Reading {WORKLOAD.count:,} records of 1,000 bytes from 8 shards, over TLS")
-    commands = {"weir": WEIR, "floor": FLOOR, "sdk": ["node", Path(__file__).with_name("sdk_loop.js")]}
+    report.heading(
+        f"Reading {WORKLOAD.count:,} records of 1,000 bytes from {WORKLOAD.shards} shards, over TLS"
+    )
+    commands = {"weir": WEIR, "floor": FLOOR, "sdk": SDK}
     with Stage() as stage, stage.full_stream(WORKLOAD) as stream:
         readers = {
             name: partial(read, stage, stage.start(command), stream) for name, command in commands.items()

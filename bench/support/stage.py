@@ -23,7 +23,7 @@ class Workload:
     count: int  # A multiple of `distinct`.
     size: int
     largest: int = 0  # If set, sizes spread from `size` to this, evenly on a log scale.
-    shards: int = 8
+    shards: int = 4
     options: Job = field(default_factory=dict)
 
     @property
