@@ -69,7 +69,9 @@ class Measure:
         return figures
 
 
-def reading(title: str, workload: Workload, targets: Targets, floor: float = 1.5, *also: str) -> Measure:
+def reading(
+    title: str, workload: Workload, targets: Targets, floor: float | None = 1.5, *also: str
+) -> Measure:
     setting = partial(measures.reading_cpu, workload)
     return Measure(f"Reading {title}: CPU per record", "ns", setting, targets, floor, also)
 
@@ -138,7 +140,8 @@ MEASURES: dict[str, Callable[[Arena, argparse.Namespace], Figures]] = {
     "read-50kb": reading("50 KB", LARGE, {**READERS, "lifion": 10}),
     "read-mixed": reading("50 B to 50 KB", MIXED, READERS),
     "read-aggregated": reading("100 B in aggregates", AGGREGATED, KCL, 1.8),
-    "read-gzip": reading("1 KB in gzip", Workload(100_000, 1000, options={"gzip": 1}), KCL),
+    # The floor does not decompress, so it could not give the checksum.
+    "read-gzip": reading("1 KB in gzip", Workload(100_000, 1000, options={"gzip": 1}), KCL, floor=None),
     "read-fan-out": reading("1 KB by fan-out", Workload(100_000, 1000, options={"fan_out": 1}), KCL),
     "read-1-shard": reading("1 KB from 1 shard", Workload(100_000, 1000, shards=1), KCL),
     "read-64-shards": reading("1 KB from 64 shards", BUSY, KCL),
