@@ -7,9 +7,10 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 find_package(Threads REQUIRED)
 
 # Options are structs filled by designated initialisers, which leave members out on purpose.
-set(WEIR_WARNINGS -Wall -Wextra -Wshadow=local -Wnon-virtual-dtor -Wno-missing-field-initializers)
-if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  list(REMOVE_ITEM WEIR_WARNINGS -Wshadow=local)
+set(WEIR_WARNINGS -Wall -Wextra -Wnon-virtual-dtor -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # In a unity build GCC takes each source for a header, and would warn of every file-local member type.
+  list(APPEND WEIR_WARNINGS -Wshadow=local -Wno-subobject-linkage)
 endif()
 
 # A target that exists only to own a precompiled header, which other targets reuse.

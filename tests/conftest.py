@@ -1,4 +1,4 @@
-"""Fixtures of the end-to-end and interop tests. Shared servers outlive a test, so name resources with `name`."""
+"""Fixtures of the Python tests. Shared servers outlive a test, so name resources with `name`."""
 
 import uuid
 

@@ -4,11 +4,12 @@
 
 #include "base/time.hpp"
 #include "reader/delivery.hpp"
+#include "reader/position_kinds.hpp"
 
 namespace weir {
 namespace {
 
-using enum Position::Kind;
+using namespace position_kinds;
 
 // DynamoDB Streams reports no lag, and can give many empty pages before the next record.
 constexpr int empty_pages_to_tip = 100;

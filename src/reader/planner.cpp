@@ -3,11 +3,12 @@
 #include "base/hash_math.hpp"
 #include "base/text.hpp"
 #include "reader/stream_plan.hpp"
+#include "reader/position_kinds.hpp"
 
 namespace weir {
 namespace {
 
-using enum Position::Kind;
+using namespace position_kinds;
 
 [[noreturn]] void refuse(std::string_view cause, const std::string& stream = {}) {
   throw Error{ErrorCode::invalid_argument, cause, {.resource = stream}};

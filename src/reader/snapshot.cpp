@@ -6,11 +6,12 @@
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "reader/delivery.hpp"
+#include "reader/position_kinds.hpp"
 
 namespace weir {
 namespace {
 
-using enum Position::Kind;
+using namespace position_kinds;
 
 constexpr std::int64_t version = 1;
 constexpr std::string_view kind_names[] = {"oldest",      "latest",         "at_time",

@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "reader/position_kinds.hpp"
 
 namespace weir {
 namespace {
 
-using enum Position::Kind;
+using namespace position_kinds;
 
 // A listing can be stale, so a shard has expired only if several in a row lack it.
 constexpr int absences_to_expiry = 3;

@@ -9,7 +9,6 @@ import fcntl
 import os
 import random
 import signal
-import subprocess
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor

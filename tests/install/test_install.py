@@ -84,10 +84,11 @@ def test_the_client_by_pkg_config(prefix, tmp_path, serve):
 
 @pytest.mark.timeout(1000)
 def test_the_client_by_fetch_content(tmp_path, serve):
+    commit = run("git", "rev-parse", "HEAD", cwd=ROOT).stdout.strip()
     find = f"""include(FetchContent)
-    FetchContent_Declare(weir GIT_REPOSITORY file://{ROOT} GIT_TAG {run("git", "rev-parse", "HEAD", cwd=ROOT).stdout})
+    FetchContent_Declare(weir GIT_REPOSITORY file://{ROOT} GIT_TAG {commit})
     FetchContent_MakeAvailable(weir)"""
-    settings = ["-DWEIR_PRECOMPILE=ON", *without("PkgConfig", "CLI11")]
+    settings = ["-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0", *without("PkgConfig", "CLI11")]
     check_it_produces(build(tmp_path, find, "weir::weir", PRODUCER, *settings), serve)
 
 
