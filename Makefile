@@ -46,7 +46,7 @@ lint: .deps/build/.done .deps/lint/.done
 	for script in $$(git ls-files 'bench/*.py'); do $(ENV) mypy $$script || exit 1; done
 	$(ENV) shellcheck $$(git grep --files-with-matches -E '^#!/(usr/bin/env |bin/)(ba)?sh' -- ':!*.py' ':!*.cpp' ':!*.md')
 	$(ENV) cmake --preset lint
-	git ls-files '*.cpp' | $(ENV) xargs -P $(JOBS) -n 1 scripts/tidy
+	sed -n 's/^ *"file": "\(.*\)",$$/\1/p' build/lint/compile_commands.json | sort -u | $(ENV) xargs -P $(JOBS) -n 1 scripts/tidy
 
 format: .deps/lint/.done
 	$(ENV) clang-format -i $(SOURCES)

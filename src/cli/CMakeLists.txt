@@ -1,8 +1,7 @@
 find_package(CLI11 REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 weir_program(weir_command SOURCES ${sources} LIBRARIES
-  weir::weir weir::base weir::codec weir::aws weir::server weir::sink
-  weir::admin weir::multilang weir::metrics CLI11::CLI11)
+  weir::weir weir::base weir::server CLI11::CLI11)
 set_target_properties(weir_command PROPERTIES OUTPUT_NAME weir)
 
 # It runs once, and would be the slowest file of the project to optimise.
