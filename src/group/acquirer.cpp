@@ -9,6 +9,12 @@ constexpr Duration kcl_handover_limit = 30s;
 constexpr int kcl_patience_in_failovers = 3;  // KCL looks for free leases every two.
 constexpr int shedding_pause_in_failovers = 12;
 
+std::size_t digest_of_owners(const std::vector<Slot>& slots) {
+  std::size_t digest = 0;
+  for (const Slot& slot : slots) digest = digest * 31 + std::hash<std::string_view>{}(slot.owner);
+  return digest;
+}
+
 }  // namespace
 
 Acquirer::Acquirer(Context& context, Holdings& holdings, const Liveness& liveness,
@@ -32,6 +38,9 @@ void Acquirer::balance(const View& view, bool kcl3, Duration patience) {
     readable.push_back(&entry);
     fleet.slots.push_back(slot_of(entry, patience));
   }
+
+  const std::size_t owners = digest_of_owners(fleet.slots);
+  fleet.at_rest = std::exchange(last_owners_, owners) == owners;
 
   const Plan plan = group::balance(fleet, context_.loop->random());
   workers_ = plan.workers;

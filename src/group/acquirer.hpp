@@ -58,6 +58,7 @@ class Acquirer {
   std::deque<Candidate> spares_;  // Free rows to try in place of one that another worker took first.
   std::size_t takes_under_way_ = 0;
   std::size_t workers_ = 1;
+  std::size_t last_owners_ = 0;
   Instant next_shedding_;
   bool has_written_ = false;
   bool closed_ = false;

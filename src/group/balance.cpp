@@ -51,6 +51,11 @@ Plan balance(const Fleet& fleet, std::uint64_t random) {
   }
   const std::size_t mine = peers[fleet.self].count;
   plan.workers = peers.size();
+  // The odd shards go to the first ids, so that the workers divide a dead one's with no second round of
+  // moves.
+  const auto rank = static_cast<std::size_t>(std::distance(peers.begin(), peers.find(fleet.self)));
+  const std::size_t quota =
+      fleet.slots.size() / plan.workers + (rank < fleet.slots.size() % plan.workers ? 1 : 0);
   peers.erase(fleet.self);
   const std::size_t even = (fleet.slots.size() + plan.workers - 1) / plan.workers;
   const std::size_t share = std::min(even, fleet.max_shards);
@@ -63,10 +68,10 @@ Plan balance(const Fleet& fleet, std::uint64_t random) {
   const auto fresh = std::ranges::stable_partition(
       plan.free, [&](std::size_t index) { return fleet.slots[index].neglected; });
   const std::size_t neglected = plan.free.size() - fresh.size();
-  plan.take = std::min(
-      {std::max(shortfall(mine, share), neglected), shortfall(mine, fleet.max_shards), plan.free.size()});
+  plan.take = std::min({std::max(shortfall(mine, fleet.beside_kcl ? even : quota), neglected),
+                        shortfall(mine, fleet.max_shards), plan.free.size()});
   // When some workers are capped, the rest are all above the even share, and level off a shard at a time.
-  const bool levels = mine >= even && plan.free.empty() && !fleet.beside_kcl;
+  const bool levels = mine >= even && fleet.at_rest && plan.free.empty() && !fleet.beside_kcl;
   plan.ask = choose_asks(peers, mine + plan.take, levels ? std::min(mine + 1, fleet.max_shards) : share);
 
   const bool peer_is_short =

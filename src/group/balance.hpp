@@ -19,6 +19,7 @@ struct Fleet {
   std::string_view self;
   std::size_t max_shards = SIZE_MAX;
   bool beside_kcl = false;  // Its workers steal back whatever is above the even share.
+  bool at_rest = false;     // No slot has changed its owner since the last round.
   std::vector<Slot> slots;
   std::set<std::string_view> others;  // Live workers, who need not own a slot.
 };

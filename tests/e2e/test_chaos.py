@@ -1,6 +1,7 @@
 """Real `weir consume` processes under kills, freezes, joins, exits and reshards.
 
-WEIR_CHAOS=full runs 30 million records through each store in each reading mode. WEIR_CHAOS_SEED picks the events.
+WEIR_CHAOS=full runs 30 million records through each store in each reading mode.
+WEIR_CHAOS_SEED picks the events.
 """
 
 import bisect
@@ -272,6 +273,4 @@ def test_nothing_is_lost_or_reordered_and_only_a_crash_or_lapse_repeats(store, m
     ] == []
     assert all(worker.process.returncode <= 0 for worker in fleet.workers)
     counts = dict(Counter(event.__name__ for event in events))
-    print(
-        f"{store}, {mode}: {judge.seen():,} records, {judge.repeats:,} repeats, {len(fleet.workers)} workers, {counts}"
-    )
+    print(f"{store}, {mode}: {judge.seen():,} records, {judge.repeats:,} repeats, {counts}")

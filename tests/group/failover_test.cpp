@@ -20,6 +20,29 @@ TEST_F(Failover, AKilledWorkersShardsFlowWithinTwoPeriodsThroughASplit) {
   for (Worker* worker : world.running_workers()) EXPECT_GE(worker->held(), 3U);
 }
 
+TEST_F(Failover, DividesTheShardsWithNoSecondRoundOfMoves) {
+  create(25);
+  options.leases.scan_interval = 6s;
+  options.reading.poll.idle_interval = 30s;
+  for (int count = 0; count < 5; ++count) {
+    join();
+    world.run_for(31s);
+  }
+  const auto handovers = [&] {
+    std::size_t total = 0;
+    for (const Worker& worker : world.workers) total += worker.count(Event::revoked);
+    return total;
+  };
+  const std::size_t before = handovers();
+  world.workers[2].kill();
+  world.run_for(14s);
+  std::multiset<std::size_t> held;
+  for (Worker* worker : world.running_workers()) held.insert(worker->held());
+  EXPECT_EQ(held, (std::multiset<std::size_t>{6, 6, 6, 7}));
+  world.run_for(30s);
+  EXPECT_EQ(handovers(), before);
+}
+
 TEST_F(Failover, NeverComesFromABlockedHandler) {
   create(1);
   put(0);

@@ -197,7 +197,7 @@ TEST_F(Balance, EvensOutWhatACappedWorkerLeaves) {
   Worker& second = join();
   world.run_for(5s);
   Worker& third = join();
-  world.run_for(10s);
+  world.run_for(20s);
   EXPECT_EQ(second.held(), 8U);
   EXPECT_EQ(third.held(), 8U);
 }
