@@ -14,11 +14,12 @@ const Json& either(const Json& object, std::string_view name, std::string_view o
   return object[name].is_null() ? object[other_name] : object[name];
 }
 
-// The AWS CLI and SDKs print dates. Lambda counts seconds, and Firehose and Analytics milliseconds.
-Timestamp read_time(const Json& value, double units_per_second) {
-  const auto number = value.number();
-  const auto time = number ? from_epoch_seconds(*number / units_per_second) : parse_iso8601(value.text());
-  return time.value_or(Timestamp{});
+// The AWS CLI and SDKs print dates. Lambda counts seconds, and Firehose and Analytics milliseconds. The two
+// cannot be confused: the dividing count is the year 5138 in one and 1973 in the other.
+std::optional<Timestamp> read_time(const Json& value) {
+  if (value.is_null()) return Timestamp{};
+  const auto number = value.is_string() ? parse_number<double>(value.text()) : value.number();
+  return number ? from_epoch_seconds(*number < 1e11 ? *number : *number / 1000) : parse_iso8601(value.text());
 }
 
 Result<EventRecord> read_record(const Json& item) {
@@ -32,6 +33,9 @@ Result<EventRecord> read_record(const Json& item) {
   if (!bytes) return fail(ErrorCode::bad_data, "its data is not base64");
 
   const std::string& event_id = item["eventID"].text();
+  const auto time = read_time(either(facts, "approximateArrivalTimestamp", "ApproximateArrivalTimestamp"));
+  if (!time)
+    return fail(ErrorCode::bad_data, "its arrival time is neither an epoch time nor an ISO 8601 date");
   EventRecord record{
       .data = std::move(*bytes),
       .partition_key = either(facts, "partitionKey", "PartitionKey").text(),
@@ -39,8 +43,7 @@ Result<EventRecord> read_record(const Json& item) {
       .shard_id = event_id.contains(':') ? event_id.substr(0, event_id.find(':')) : facts["shardId"].text(),
       .stream_arn = item["eventSourceARN"].text(),
       .id = either(item, "eventID", "recordId").text(),
-      .arrival_time = read_time(either(facts, "approximateArrivalTimestamp", "ApproximateArrivalTimestamp"),
-                                metadata.is_object() ? 1000 : 1),
+      .arrival_time = *time,
       .sub_sequence_number = static_cast<std::uint32_t>(facts["subsequenceNumber"].integer().value_or(
           parse_number<std::uint32_t>(facts["subsequenceNumber"].text()).value_or(0))),
       .encrypted = either(facts, "encryptionType", "EncryptionType").text() == "KMS"};

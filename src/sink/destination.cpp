@@ -31,10 +31,8 @@ class Draft {
   static std::string prefix(std::string_view range_id) { return cat(".draft-", range_id, "-"); }
 
   void publish(const std::vector<std::string>& pieces, const fs::path& target) {
-    for (const std::string& piece : pieces) write_file(file_, piece, target.native());
+    write_whole_file(file_, pieces, target.native());
     sync_file(file_, target.native());
-    // We never read it again, and the next file is written faster into the pages that this one frees.
-    posix_fadvise(file_.get(), 0, 0, POSIX_FADV_DONTNEED);
     // Unlike rename, link never replaces a file.
     if (link(path_.c_str(), target.c_str()) != 0 && errno != EEXIST) throw_errno("link", target.native());
   }

@@ -4,7 +4,10 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <memory>
+#include <utility>
 
 #include "weir/error.hpp"
 
@@ -44,6 +47,37 @@ Descriptor open_file(const std::string& path, int flags) {
 
 void write_file(const Descriptor& file, std::string_view bytes, std::string_view path) {
   if (const std::error_code error = write_all(file.get(), bytes)) throw_io(error, "write", path);
+}
+
+void write_whole_file(const Descriptor& file, std::span<const std::string> pieces, std::string_view path) {
+  // Direct writes need an aligned address, offset and size.
+  struct alignas(4096) Block {
+    char bytes[512 << 10];
+  };
+  thread_local const auto block = std::make_unique_for_overwrite<Block>();
+  constexpr std::size_t capacity = sizeof(Block);
+
+  bool direct = fcntl(file.get(), F_SETFL, O_DIRECT) == 0;
+  const auto flush = [&](std::string_view bytes) {
+    if (direct && bytes.size() == capacity) {
+      bytes.remove_prefix(
+          static_cast<std::size_t>(std::max<ssize_t>(write(file.get(), bytes.data(), capacity), 0)));
+      if (bytes.empty()) return;
+    }
+    // The last block, or one that failed: an ordinary write finishes it or names the cause.
+    if (std::exchange(direct, false)) fcntl(file.get(), F_SETFL, 0);
+    write_file(file, bytes, path);
+  };
+  std::size_t filled = 0;
+  for (std::string_view piece : pieces) {
+    while (!piece.empty()) {
+      const std::size_t copied = piece.copy(block->bytes + filled, capacity - filled);
+      piece.remove_prefix(copied);
+      filled += copied;
+      if (filled == capacity) flush({block->bytes, std::exchange(filled, 0)});
+    }
+  }
+  flush({block->bytes, filled});
 }
 
 void sync_file(const Descriptor& file, std::string_view path) {

@@ -164,6 +164,7 @@ TEST(Events, ReadsLambdaFirehoseAnalyticsAndGetRecords) {
           "\xEF\xBB\xBF{\"Records\":[\r\n"
           R"({"Data":"aGk=","PartitionKey":"k","SequenceNumber":"123",
                "ApproximateArrivalTimestamp":"2023-11-14T23:13:20.250000+01:00"}]})",
+          R"({"Data":"aGk=","PartitionKey":"k","SequenceNumber":"123","ApproximateArrivalTimestamp":1700000000250})",
           R"({"Data":"aGk=","PartitionKey":"k","SequenceNumber":"123","ApproximateArrivalTimestamp":1.70000000025E9})"}) {
     SCOPED_TRACE(json);
     const std::vector<EventRecord> records = read_event(json);

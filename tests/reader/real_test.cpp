@@ -257,6 +257,9 @@ TEST_P(ThirdParty, ReadsThroughASplitAndAMergeLiveAndAfterwards) {
   put(numbered(11, 15));
   EXPECT_EQ(read(live, 5), numbered(11, 15));
 
+  // kinesalite stamps the first records of a new shard up to a second ahead, which is after "now".
+  std::this_thread::sleep_for(1100ms);
+
   // Small pages show that a lag of 0 is not taken for the end.
   const ReadOptions up_to_now{.until_now = true, .poll = {.page_limit = 2}};
   Reader replay{client, {.streams = {"s"}, .reading = up_to_now}};
