@@ -60,9 +60,7 @@ void Startup::on_described(const std::string& name, StreamInfo info) {
         fail(ErrorCode::invalid_argument, cat(earlier.stream.name, " and ", name, " are the same stream")));
   }
   GroupStream stream{.name = name, .info = std::move(info), .start = start_};
-  if (start_.kind == Position::Kind::latest) {
-    stream.start = Position::at(context_.api.service_time(stream.service_name()).earliest);
-  }
+  if (start_.kind == Position::Kind::latest) stream.start = Position::at(context_.engine.found_at(name));
   const std::string service_name = stream.service_name();
   context_.api.list_shards(service_name, {}, epoch_.token(),
                            [this, stream = std::move(stream)](Result<std::vector<Shard>> listing) mutable {

@@ -141,6 +141,10 @@ std::optional<Timestamp> ReadEngine::until(const std::string& stream) const {
   return link == impl_->links.end() ? impl_->context.options.until : link->second->until();
 }
 
+Timestamp ReadEngine::found_at(const std::string& stream) const {
+  return impl_->links.at(stream)->found_at();
+}
+
 Tenure ReadEngine::start(const std::string& stream, const Shard& shard, ShardProgress from) {
   StreamLink& link = *impl_->links.at(stream);
   if (from.position.kind == Position::Kind::latest) from.position = Position::at(link.service_time());

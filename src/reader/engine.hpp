@@ -60,6 +60,9 @@ class ReadEngine {
   // alone.
   void close_stream(const std::string& stream, Task done = {});
   std::optional<Timestamp> until(const std::string& stream) const;
+  // The service's time when an open stream was first described. A start at latest means this, so that nothing
+  // written during a slow fan-out registration is skipped.
+  Timestamp found_at(const std::string& stream) const;
 
   // The stream must be open, and the shard not being read. `latest` becomes a time at once. Only the shard's
   // id is required: its range finds strays. `from.read_through` lets a retention gap be told from an idle

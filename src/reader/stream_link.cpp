@@ -56,6 +56,7 @@ Result<void> StreamLink::accept(StreamInfo info) {
                   cat(fan_out.consumer_arn, " is not a consumer of this stream"));
   }
   info_ = std::move(info);
+  if (!found_at_) found_at_ = service_time();
   if (context_.options.until_now && !until_) until_ = context_.api.service_time(address()).latest + 1ms;
   if (fan_out.wanted() && consumer_name_.empty() && consumer_arn_.empty()) {
     consumer_name_ = cat("weir-", context_.loop.random());

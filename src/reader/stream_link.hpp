@@ -28,6 +28,7 @@ class StreamLink {
   const StreamInfo& info() const { return info_; }
   const std::string& consumer_arn() const { return consumer_arn_; }
   std::optional<Timestamp> until() const { return until_; }
+  Timestamp found_at() const { return *found_at_; }
   // The service's clock has surely reached this.
   Timestamp service_time() const { return context_.api.service_time(address()).earliest; }
   QuotaProbe& quota_probe() { return quota_probe_; }
@@ -53,6 +54,7 @@ class StreamLink {
   const std::string name_;
   StreamInfo info_;
   std::optional<Timestamp> until_;
+  std::optional<Timestamp> found_at_;
   std::string consumer_name_;
   std::string consumer_arn_;
   bool owns_consumer_ = false;

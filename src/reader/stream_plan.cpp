@@ -62,9 +62,11 @@ Result<void> StreamPlan::begin(const std::vector<Shard>& listing) {
   if (restored_) {
     restore(*std::exchange(restored_, std::nullopt));
   } else if (start_.kind == latest) {
-    start_ = Position::at(setting_.api.service_time(address_).earliest);
+    start_ = Position::at(setting_.engine.found_at(setting_.name));
+    // A shard may have closed while the registration was awaited, and then it still has to be read.
+    const bool listed_at_once = !setting_.options.reading.fan_out.wanted();
     for (const Shard& shard : listing) {
-      if (lineage_.superseded(shard.id)) finish(shard.id, std::nullopt);
+      if (listed_at_once && lineage_.superseded(shard.id)) finish(shard.id, std::nullopt);
     }
   } else if (!start_.sequence_number.empty()) {
     const std::vector<std::string>& subset = setting_.options.shards;

@@ -271,6 +271,9 @@ def test_nothing_is_lost_or_reordered_and_only_a_crash_or_lapse_repeats(store, m
     assert [
         repeat for repeat in judge.unexplained if not (repeat[0].has_lapsed() or repeat[1].has_lapsed())
     ] == []
-    assert all(worker.process.returncode <= 0 for worker in fleet.workers)
+    for worker in fleet.workers:
+        # One that is stopped just as it wakes finds its leases gone, and must say so.
+        owned_up = worker.has_lapsed() and "the last checkpoint was not stored" in worker.log.read_text()
+        assert worker.process.returncode <= 0 or owned_up, worker.log.read_text()
     counts = dict(Counter(event.__name__ for event in events))
     print(f"{store}, {mode}: {judge.seen():,} records, {judge.repeats:,} repeats, {counts}")
