@@ -10,8 +10,9 @@
 namespace weir::kinesis {
 namespace {
 
-// A frame is a prelude (its size, the size of its headers, a CRC-32 of those two), the headers, the payload and
-// a CRC-32 of all before. The CRT's decoder is not used because its CRC takes longer than decryption does.
+// A frame is a prelude (its size, the size of its headers, a CRC-32 of those two), the headers, the payload
+// and a CRC-32 of all before. The CRT's decoder is not used because its CRC takes longer than decryption
+// does.
 class FrameReader final : public EventSink {
  public:
   FrameReader(const UnpackOptions& unpack, Admit admit, std::function<void(Page)> on_page)
@@ -110,7 +111,8 @@ class FrameReader final : public EventSink {
       const std::string_view name = take(big_endian(take(1)));
       const std::size_t type = big_endian(take(1));
       if (type >= size_by_type.size()) return refuse();
-      const std::string_view value = take(type == blob || type == string ? big_endian(take(2)) : size_by_type[type]);
+      const std::string_view value =
+          take(type == blob || type == string ? big_endian(take(2)) : size_by_type[type]);
       if (type == string) header(name, value);
     }
   }

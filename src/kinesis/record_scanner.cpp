@@ -66,7 +66,8 @@ class Scanner {
   bool plain_string(std::string_view& value) {
     std::size_t size = 0;
     for (; size + 8 <= rest_.size(); size += 8) {
-      if (const std::size_t plain = plain_bytes(rest_.data() + size); plain < 8) return up_to(size + plain, value);
+      if (const std::size_t plain = plain_bytes(rest_.data() + size); plain < 8)
+        return up_to(size + plain, value);
     }
     char last[8] = {};
     rest_.copy(last, sizeof last, size);

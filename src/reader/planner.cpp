@@ -2,8 +2,8 @@
 
 #include "base/hash_math.hpp"
 #include "base/text.hpp"
-#include "reader/stream_plan.hpp"
 #include "reader/position_kinds.hpp"
+#include "reader/stream_plan.hpp"
 
 namespace weir {
 namespace {

@@ -19,7 +19,21 @@ constexpr int absences_to_forget = 20;
 StreamPlan::StreamPlan(Setting setting, Position start, std::optional<Snapshot::Stream> restored)
     : setting_{std::move(setting)}, start_{std::move(start)}, restored_{std::move(restored)} {}
 
+// A start at latest passes over the shards that had closed before it, so they are listed before it is fixed.
 void StreamPlan::open(Callback<void> done) {
+  if (start_.kind != latest || restored_) return open_stream(std::move(done));
+  setting_.api.list_shards(
+      setting_.name, {}, epoch_.token(),
+      [this, opened = std::move(done)](const Result<std::vector<Shard>>& listing) mutable {
+        // A stream that is still being created cannot be listed, and has no closed shard.
+        if (!listing && listing.error().code() != ErrorCode::conflict)
+          return opened(std::unexpected{listing.error()});
+        if (listing) lineage_ = Lineage{*listing};
+        open_stream(std::move(opened));
+      });
+}
+
+void StreamPlan::open_stream(Callback<void> done) {
   setting_.engine.open_stream(
       setting_.name, [this, opened = std::move(done)](Result<StreamInfo> info) mutable {
         if (!info) return opened(std::unexpected{info.error()});
@@ -55,7 +69,7 @@ Result<void> StreamPlan::check_start() const {
 }
 
 Result<void> StreamPlan::begin(const std::vector<Shard>& listing) {
-  lineage_ = Lineage{listing};
+  const Lineage before_start = std::exchange(lineage_, Lineage{listing});
   if (auto checked = check_start(); !checked) return checked;
   for (const Shard& shard : listing) nodes_[shard.id].since = setting_.loop.now();
 
@@ -63,10 +77,8 @@ Result<void> StreamPlan::begin(const std::vector<Shard>& listing) {
     restore(*std::exchange(restored_, std::nullopt));
   } else if (start_.kind == latest) {
     start_ = Position::at(setting_.engine.found_at(setting_.name));
-    // A shard may have closed while the registration was awaited, and then it still has to be read.
-    const bool listed_at_once = !setting_.options.reading.fan_out.wanted();
     for (const Shard& shard : listing) {
-      if (listed_at_once && lineage_.superseded(shard.id)) finish(shard.id, std::nullopt);
+      if (before_start.superseded(shard.id)) finish(shard.id, std::nullopt);
     }
   } else if (!start_.sequence_number.empty()) {
     const std::vector<std::string>& subset = setting_.options.shards;

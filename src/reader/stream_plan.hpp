@@ -61,6 +61,7 @@ class StreamPlan {
     int absences = 0;                       // From listings in a row.
   };
 
+  void open_stream(Callback<void> done);
   Result<void> begin(const std::vector<Shard>& listing);
   Result<void> check_start() const;
   void restore(const Snapshot::Stream& restored);
