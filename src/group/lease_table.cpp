@@ -47,7 +47,7 @@ LeaseTable::LeaseTable(std::shared_ptr<Loop> loop, std::shared_ptr<LeaseStore> s
       on_trouble_{std::move(on_trouble)} {}
 
 template <class T, class Start>
-void LeaseTable::run(Lane lane, Duration limit, std::stop_token stop, Callback<T> done, Start start) {
+void LeaseTable::run(Lane lane, Duration limit, std::stop_token stop, Callback<T> done, const Start& start) {
   auto settle = [this, lane, stop, alive = alive_.token(), done = std::move(done)](Result<T> result) mutable {
     if (alive.stop_requested()) return;
     if (lane == Lane::row) {

@@ -89,6 +89,7 @@ void Member::on_scan(LeaseScan scan, Instant started) {
 // Every scan is checked, since another worker may have begun the group on other streams at the same moment.
 Result<void> Member::match_rows(const LeaseScan& scan) {
   std::vector<StreamInfo> infos;
+  infos.reserve(streams_.size());
   for (const Upkeep& upkeep : streams_) infos.push_back(upkeep.stream().info);
   auto keys = match_streams(options_.group, infos, scan.leases);
   if (!keys) return std::unexpected{keys.error()};

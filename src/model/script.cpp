@@ -59,7 +59,8 @@ std::optional<Fault> FaultScript::take(const CallTarget& call) {
       continue;
     }
     Fault met = *fault;
-    if (fault->times > 0 && --fault->times == 0) faults_.erase(fault);
+    if (fault->times > 0) --fault->times;
+    if (met.times == 1) faults_.erase(fault);
     return met;
   }
   return std::nullopt;

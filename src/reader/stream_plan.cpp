@@ -85,6 +85,7 @@ Result<void> StreamPlan::begin(const std::vector<Shard>& listing) {
     nodes_[subset.empty() ? listing.front().id : subset.front()].progress = {std::exchange(start_, {})};
   }
   std::vector<std::string> ids;
+  ids.reserve(nodes_.size());
   for (const auto& [id, node] : nodes_) ids.push_back(id);
   consider(std::move(ids));
   open_ = true;

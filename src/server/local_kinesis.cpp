@@ -9,7 +9,7 @@
 namespace weir {
 namespace {
 
-const LocalKinesisOptions& checked(const LocalKinesisOptions& options) {
+LocalKinesisOptions checked(const LocalKinesisOptions& options) {
   const auto require = [](bool condition, std::string_view rule) {
     if (!condition) throw Error{ErrorCode::invalid_argument, rule};
   };

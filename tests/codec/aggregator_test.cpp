@@ -161,9 +161,9 @@ TEST(Events, ReadsLambdaFirehoseAnalyticsAndGetRecords) {
           R"({"streamArn":"arn:s","records":[{"recordId":"r","data":"aGk=","kinesisStreamRecordMetadata":
                {"shardId":"shardId-7","partitionKey":"k","sequenceNumber":"123",
                "approximateArrivalTimestamp":1700000000250}}]})",
-          "\xEF\xBB\xBF{\"Records\":[\r\n"
-          R"({"Data":"aGk=","PartitionKey":"k","SequenceNumber":"123",
-               "ApproximateArrivalTimestamp":"2023-11-14T23:13:20.250000+01:00"}]})",
+          ("\xEF\xBB\xBF{\"Records\":[\r\n"
+           R"({"Data":"aGk=","PartitionKey":"k","SequenceNumber":"123",
+               "ApproximateArrivalTimestamp":"2023-11-14T23:13:20.250000+01:00"}]})"),
           R"({"Data":"aGk=","PartitionKey":"k","SequenceNumber":"123","ApproximateArrivalTimestamp":1700000000250})",
           R"({"Data":"aGk=","PartitionKey":"k","SequenceNumber":"123","ApproximateArrivalTimestamp":1.70000000025E9})"}) {
     SCOPED_TRACE(json);

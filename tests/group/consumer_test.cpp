@@ -325,7 +325,7 @@ void ConsumerTest::share_through_a_split_and_an_exit(const Client& through,
   ASSERT_TRUE(write_until([&] { return reads(first, 2) && reads(second, 2); }));
   EXPECT_TRUE(first.close().clean());
   ASSERT_TRUE(write_until([&] { return reads(second, 4); }));
-  ASSERT_TRUE(eventually([&] { return std::ssize(seen.all()) >= rounds * 16; }));
+  ASSERT_TRUE(eventually([&] { return std::ssize(seen.all()) >= std::ptrdiff_t{16} * rounds; }));
 
   std::map<std::string, int> next;
   for (const auto& [key, number] : seen.all()) ASSERT_EQ(number, next[key]++) << key;

@@ -180,6 +180,7 @@ TEST_F(Balance, CountsOnlyReadableShardsAndThenRests) {
   join();
   world.run_for(3s);
   std::vector<std::size_t> events;
+  events.reserve(world.workers.size());
   for (Worker& worker : world.workers) events.push_back(worker.events.size());
   world.run_for(60s);
   for (std::size_t index = 0; index < 4; ++index) {

@@ -76,7 +76,8 @@ TEST_F(GroupStartup, RefusedWritesFailItAndAPassingThrottleDoesNot) {
 
   Worker& throttled = join();
   throttled.store().faults = [calls = 0](const StoreCall&) mutable {
-    return calls++ % 2 == 0 && calls < 9 ? StoreFault::throttle : StoreFault::none;
+    ++calls;
+    return calls % 2 == 1 && calls < 9 ? StoreFault::throttle : StoreFault::none;
   };
   EXPECT_TRUE(all_done());
 }

@@ -11,6 +11,7 @@
 namespace weir::model {
 namespace {
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const std::string first = shard_id_of(0);
 
 template <class T>

@@ -8,6 +8,7 @@
 namespace weir::test {
 namespace {
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const std::string first_shard = "shardId-000000000000";
 
 struct ManualGate final : MemoryGate {

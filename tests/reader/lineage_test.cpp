@@ -273,6 +273,7 @@ TEST(Lineages, HalfListedSplitIsNeitherCompleteNorPassedOver) {
   EXPECT_TRUE(lineage.superseded("p"));
 }
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const std::string version_one =
     R"({"weir_snapshot":1,"streams":{"orders":{"created":"2027-01-02T10:00:00.000Z","start":{"kind":"at_time",)"
     R"("time":"2027-01-02T11:00:00.000Z"},"shards":{"shardId-000000000000":{"kind":"shard_end"},)"

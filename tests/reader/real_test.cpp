@@ -113,7 +113,9 @@ TEST_P(Local, StopTimeoutAndCloseEachEndAWait) {
   Reader reader{client, options};
   EXPECT_FALSE(reader.next_for(0ms));
   EXPECT_FALSE(reader.next_for(10ms));
-  std::jthread{[&](const std::stop_token& stop) { EXPECT_FALSE(reader.next(stop)); }};
+  std::jthread stopped{[&](const std::stop_token& stop) { EXPECT_FALSE(reader.next(stop)); }};
+  stopped.request_stop();
+  stopped.join();
   const std::jthread waiter{[&] { EXPECT_FALSE(reader.next_for(std::chrono::milliseconds::max())); }};
   reader.close();
   EXPECT_FALSE(reader.finished());

@@ -16,7 +16,9 @@ namespace weir::test {
 
 using Texts = std::vector<std::string>;
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 inline const std::string shard0 = "shardId-000000000000";
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 inline const std::string shard1 = "shardId-000000000001";
 
 // "r3", "r4", "r5" for 3 and 5.

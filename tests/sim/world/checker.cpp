@@ -47,7 +47,7 @@ void Checker::note(std::string_view what, std::uint64_t detail) {
   if (trace) trace(cat(elapsed / 1ms, "ms ", what));
 }
 
-void Checker::violate(Promise promise, std::string what) {
+void Checker::violate(Promise promise, const std::string& what) {
   note(cat("VIOLATION: ", what));
   violations_.push_back({promise, cat("at ", (loop_.now() - began_) / 1ms, "ms ", what)});
 }

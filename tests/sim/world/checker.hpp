@@ -74,7 +74,7 @@ class Checker {
   // Acknowledges the first `count` records of the batch.
   void on_ack(Receipt& receipt, std::size_t count);
   void on_reject(const Receipt& receipt);
-  void violate(Promise promise, std::string what);
+  void violate(Promise promise, const std::string& what);
   void note(std::string_view what, std::uint64_t detail = 0);
 
   const std::vector<Violation>& violations() const { return violations_; }

@@ -1,6 +1,7 @@
 #include "sim/world/simulation.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text.hpp"
 #include "sim/world/world.hpp"
