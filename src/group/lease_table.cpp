@@ -47,7 +47,7 @@ LeaseTable::LeaseTable(std::shared_ptr<Loop> loop, std::shared_ptr<LeaseStore> s
       on_trouble_{std::move(on_trouble)} {}
 
 template <class T, class Start>
-void LeaseTable::run(Lane lane, Duration limit, std::stop_token stop, Callback<T> done, const Start& start) {
+void LeaseTable::run(Lane lane, Duration limit, std::stop_token stop, Callback<T> done, Start&& start) {
   auto settle = [this, lane, stop, alive = alive_.token(), done = std::move(done)](Result<T> result) mutable {
     if (alive.stop_requested()) return;
     if (lane == Lane::row) {
@@ -64,15 +64,16 @@ void LeaseTable::run(Lane lane, Duration limit, std::stop_token stop, Callback<T
     call->finish(fail(ErrorCode::timeout, cat("no reply within ", to_text(limit)),
                       {.resource = store->name(), .may_have_applied = true}));
   });
-  start(call->token(), [loop = loop_, weak = std::weak_ptr{call}](std::optional<Error> error, auto... value) {
-    loop->post(
-        [on = loop.get(), weak, result = to_result<T>(std::move(error), std::move(value)...)]() mutable {
-          if (const auto waiting = weak.lock()) {
-            on->cancel(waiting->deadline);
-            waiting->finish(std::move(result));
-          }
-        });
-  });
+  std::forward<Start>(start)(
+      call->token(), [loop = loop_, weak = std::weak_ptr{call}](std::optional<Error> error, auto... value) {
+        loop->post(
+            [on = loop.get(), weak, result = to_result<T>(std::move(error), std::move(value)...)]() mutable {
+              if (const auto waiting = weak.lock()) {
+                on->cancel(waiting->deadline);
+                waiting->finish(std::move(result));
+              }
+            });
+      });
 }
 
 template <class T, class Start>

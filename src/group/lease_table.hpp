@@ -44,7 +44,7 @@ class LeaseTable {
   enum class Lane { table, row };
 
   template <class T, class Start>
-  void run(Lane lane, Duration limit, std::stop_token stop, Callback<T> done, const Start& start);
+  void run(Lane lane, Duration limit, std::stop_token stop, Callback<T> done, Start&& start);
   template <class T, class Start>
   void run_in_turn(std::stop_token stop, Callback<T> done, Start start);
   void note_outcome(Lane lane, const Error* error);
