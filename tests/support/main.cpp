@@ -27,6 +27,10 @@ void isolate_from_aws() {
 
 }  // namespace
 
+// The Common Runtime joins a finished thread only when its next one ends, so one can be left at exit.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" const char* __tsan_default_suppressions() { return "thread:aws_thread_launch"; }
+
 int main(int argc, char** argv) {
   isolate_from_aws();
   testing::InitGoogleTest(&argc, argv);
