@@ -32,9 +32,12 @@ install(FILES ${PROJECT_BINARY_DIR}/weir.pc DESTINATION lib/pkgconfig COMPONENT 
 
 if(WEIR_COMMAND)
   # The command takes its shared libraries along, in a directory of their own, so it needs only glibc.
-  set_target_properties(weir_command PROPERTIES INSTALL_RPATH $ORIGIN/../lib/weir)
+  # One run path serves both places. To rewrite it at install, CMake would pad the built command's with empty
+  # entries, and those load libraries from the current directory.
+  set_target_properties(weir_command PROPERTIES
+    INSTALL_RPATH "$ORIGIN/../lib/weir;${crt_directory}" BUILD_WITH_INSTALL_RPATH ON)
   install(TARGETS weir_command RUNTIME_DEPENDENCY_SET command_libraries RUNTIME DESTINATION bin COMPONENT command)
-  install(RUNTIME_DEPENDENCY_SET command_libraries DIRECTORIES ${crt_directory}
+  install(RUNTIME_DEPENDENCY_SET command_libraries
     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread)\\.so"
     LIBRARY DESTINATION lib/weir COMPONENT command)
 endif()

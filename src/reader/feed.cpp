@@ -31,7 +31,7 @@ bool is_throttle(const Error& error) {
   return error.code() == ErrorCode::throttled || error.code() == ErrorCode::conflict;
 }
 
-std::string to_text(const Position& position) {
+std::string position_text(const Position& position) {
   if (position.kind == Position::Kind::at_time) return to_iso8601(position.time);
   return position.sequence_number.empty() ? "the start of the shard"
                                           : "sequence number " + position.sequence_number;
@@ -222,7 +222,7 @@ void Feed::report_gap(const Position& position) {
   if (std::exchange(last_gap_, position) == position) return;
   ++counters_.retention_gaps;
   const std::string message =
-      cat("retention has passed ", to_text(position), ", so any records just after it expired unread");
+      cat("retention has passed ", position_text(position), ", so any records just after it expired unread");
   logger_.warning(message);
   if (context_.options.on_gap) context_.options.on_gap({link_.name(), shard_id_, position});
   if (context_.options.stop_at_gap) {

@@ -92,6 +92,11 @@ def test_the_client_by_fetch_content(tmp_path, serve):
     check_it_produces(build(tmp_path, find, "weir::weir", PRODUCER, *settings), serve)
 
 
+def test_the_command_never_looks_for_libraries_in_the_current_directory(tmp_path):
+    (tmp_path / "libstdc++.so.6").write_text("not a library")
+    harness.weir("--version", cwd=tmp_path)
+
+
 def test_the_unpacked_archive_runs_the_demo_with_only_its_own_libraries(tmp_path):
     [archive] = harness.BUILD.glob("weir-linux-*.tar.gz")
     shutil.unpack_archive(archive, tmp_path, filter="tar")
