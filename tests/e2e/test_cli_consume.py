@@ -87,7 +87,9 @@ def test_exec_children_have_no_blocked_or_ignored_signals(stream):
     status = consume(
         stream, "--exec", "exec grep -E 'Sig(Blk|Ign)' /proc/self/status", preexec_fn=deafen
     ).stdout
-    assert {int(mask, 16) for mask in status.split()[1::2]} == {0}
+    # glibc's posix_spawn, which make uses, ignores signals 32 and 33, and sigaction cannot reset them.
+    glibcs_own = 0b11 << 31
+    assert {int(mask, 16) & ~glibcs_own for mask in status.split()[1::2]} == {0}
 
 
 def test_a_failing_command_is_retried_by_default(stream):
