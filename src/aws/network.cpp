@@ -11,6 +11,7 @@
 
 #include <bit>
 #include <condition_variable>
+#include <cstdlib>
 
 #include "aws/crt.hpp"
 #include "aws/profiles.hpp"
@@ -24,13 +25,17 @@ constexpr auto shutdown_limit = 5s;
 
 thread_local bool runtime_thread = false;
 
-// What all Runtimes share. Made after OpenSSL has registered its exit handler, and so ended before that runs.
+// What all Runtimes share. Never destroyed, because an I/O thread can outlast the exit handlers.
 struct Library {
   Library() { aws_http_library_init(allocator); }
 
-  ~Library() {
+  void wait_at_exit() {
     std::unique_lock lock{mutex};
-    if (!runtime_thread) changed.wait_for(lock, shutdown_limit, [&] { return exit_delays == 0; });
+    if (!runtime_thread) {
+      // A cancelled call may still hold the last reference to a Runtime, and be about to end it.
+      changed.wait_for(lock, 200ms, [&] { return networks == 0 || exit_delays > 0; });
+      changed.wait_for(lock, shutdown_limit, [&] { return exit_delays == 0; });
+    }
     if (networks > 0) return;
     // The CRT leaves its last finished thread unjoined. The limit is for an application with CRT threads too.
     aws_thread_set_managed_join_timeout_ns(Duration{200ms}.count());
@@ -45,8 +50,13 @@ struct Library {
 };
 
 Library& library() {
-  static Library instance;
-  return instance;
+  static Library* const instance = [] {
+    auto* const made = new Library;
+    // Registered after OpenSSL's handler, and so run before it.
+    std::atexit([] { library().wait_at_exit(); });
+    return made;
+  }();
+  return *instance;
 }
 
 struct LoopTask {
@@ -100,6 +110,7 @@ bool on_runtime_thread() { return runtime_thread; }
 ExitDelay::ExitDelay() {
   const std::lock_guard lock{library().mutex};
   ++library().exit_delays;
+  library().changed.notify_all();
 }
 
 ExitDelay::~ExitDelay() {

@@ -114,3 +114,11 @@ def test_demo_verifies_its_run_and_leaves_nothing(tmp_path):
         text in verdict for text in (", 0 lost", " 0 repeated", " 0 out of order", " 0 delivered again")
     )
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_start_that_cannot_work_names_its_cause(serve):
+    consume = ("consume", "orders", "--group", "billing")
+    assert "not found" in harness.weir(*consume, "--endpoint", serve, status=1).stderr
+    assert "cannot connect" in harness.weir(*consume, "--endpoint", "http://127.0.0.1:1", status=1).stderr
+    no_settings = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": "/dev/null"}
+    assert "no AWS region" in harness.weir(*consume, env=no_settings, status=1).stderr
